@@ -1,0 +1,127 @@
+import type { IncomingMessage } from 'node:http';
+import { request as httpsRequest } from 'node:https';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { urlToHttpOptions } from 'node:url';
+import { type CredentialSource, Credentials } from './credentials.ts';
+import { ApiError, messageOf, type Status } from './errors.ts';
+
+export interface Request {
+  method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
+  path: string;
+  query?: Record<string, string | undefined>;
+  body?: unknown;
+  contentType?: string;
+  signal?: AbortSignal;
+  /** How long the connection may stay silent. */
+  silenceMs?: number;
+}
+
+export interface TransportOptions {
+  silenceMs?: number;
+  /** Told of every request. The code is 0 when there was no answer. */
+  onRequest?: (method: string, code: number) => void;
+}
+
+/** Longer than the 10 s that an admission webhook may take by default. */
+const SILENCE_MS = 15_000;
+const MAX_THROTTLED_TRIES = 4;
+const MAX_RETRY_AFTER_S = 10;
+
+function readBody(response: IncomingMessage): Promise<string> {
+  return new Promise((resolve, reject) => {
+    const chunks: Buffer[] = [];
+    response.on('data', (chunk: Buffer) => chunks.push(chunk));
+    response.on('end', () => resolve(Buffer.concat(chunks).toString()));
+    response.on('error', reject);
+  });
+}
+
+function queryString(query: Request['query'] = {}): string {
+  const pairs = Object.entries(query).flatMap(([key, value]) => (value ? `${key}=${encodeURIComponent(value)}` : []));
+  return pairs.length > 0 ? `?${pairs.join('&')}` : '';
+}
+
+/** HTTP to the API server. It repeats only what is known not to have been carried out: a 401 and a 429. */
+export class Transport {
+  readonly #credentials: Credentials;
+  readonly #options: TransportOptions;
+  readonly #host: string | null | undefined;
+  readonly #pathPrefix: string;
+
+  constructor(source: CredentialSource, options: TransportOptions = {}) {
+    this.#credentials = new Credentials(source);
+    this.#options = options;
+    this.#host = urlToHttpOptions(this.#credentials.server).hostname;
+    this.#pathPrefix = this.#credentials.server.pathname.replace(/\/$/, '');
+  }
+
+  async json<T>(request: Request): Promise<T> {
+    const body = await readBody(await this.open(request));
+    try {
+      return JSON.parse(body) as T;
+    } catch {
+      // The parser's own message would quote the body.
+      throw new Error(`${request.method} ${request.path}: the answer is not JSON`);
+    }
+  }
+
+  /** Resolves with a successful response, its body still unread. */
+  async open(request: Request): Promise<IncomingMessage> {
+    for (let tries = 1; ; tries++) {
+      const response = await this.#send(request);
+      const code = response.statusCode ?? 0;
+      if (code >= 200 && code < 300) return response;
+
+      const body = await readBody(response);
+      if (code === 401 && tries === 1) {
+        this.#credentials.expire();
+      } else if (code === 429 && tries < MAX_THROTTLED_TRIES) {
+        const seconds = Math.min(Number(response.headers['retry-after']) || 1, MAX_RETRY_AFTER_S);
+        await sleep(seconds * 1000 * (1 + Math.random() / 4), undefined, { signal: request.signal });
+      } else {
+        // A proxy or load balancer answers in text or HTML.
+        const isStatus = response.headers['content-type']?.startsWith('application/json');
+        throw new ApiError(`${request.method} ${request.path}`, code, isStatus ? (JSON.parse(body) as Status) : {});
+      }
+    }
+  }
+
+  close(): void {
+    this.#credentials.close();
+  }
+
+  async #send({ method, path, query, body, contentType, signal, silenceMs }: Request): Promise<IncomingMessage> {
+    const { agent, auth, headers } = await this.#credentials.connection();
+    const payload = body === undefined ? undefined : JSON.stringify(body);
+    const timeout = silenceMs ?? this.#options.silenceMs ?? SILENCE_MS;
+    return new Promise((resolve, reject) => {
+      const outgoing = httpsRequest({
+        host: this.#host,
+        port: this.#credentials.server.port,
+        path: this.#pathPrefix + path + queryString(query),
+        headers: {
+          ...headers,
+          accept: 'application/json',
+          'user-agent': 'marimo-serverless',
+          'content-type': contentType ?? 'application/json',
+          'content-length': payload === undefined ? 0 : Buffer.byteLength(payload),
+        },
+        method,
+        agent,
+        auth,
+        signal,
+        timeout,
+      });
+      outgoing.on('timeout', () => outgoing.destroy(new Error(`no answer for ${timeout / 1000} s`)));
+      outgoing.on('error', (error) => {
+        this.#options.onRequest?.(method, 0);
+        reject(new Error(`${method} ${path}: ${messageOf(error)}`));
+      });
+      outgoing.on('response', (response) => {
+        this.#options.onRequest?.(method, response.statusCode ?? 0);
+        resolve(response);
+      });
+      outgoing.end(payload);
+    });
+  }
+}

@@ -1,0 +1,113 @@
+// The hash is stored on every Pod. Any change to what this file computes restarts every notebook.
+import { hash } from 'node:crypto';
+import { tryQuantity } from '../kube/quantity.ts';
+import { RESTARTED_AT_ANNOTATION } from './names.ts';
+import type { Notebook, NotebookSpec } from './schema.ts';
+
+/** The canonical JSON of each input that shapes the Pod, by the field's name. Unset fields are left out. */
+export type PodInput = Record<string, string>;
+
+export class HashError extends Error {}
+
+const MAX_DEPTH = 32;
+const QUANTITY_MAPS = new Set(['requests', 'limits', 'overhead']);
+const QUANTITY_FIELDS = new Set(['sizeLimit', 'divisor']);
+/** Values that a container has anyway. `optional` and the rest are matched by key, wherever they stand. */
+const CONTAINER_DEFAULTS = new Map<string, string>([
+  ['value', '""'],
+  ['optional', 'false'],
+  ['apiVersion', '"v1"'],
+  ['containerName', '""'],
+  ['divisor', '"1000000000n"'],
+  ['readOnly', 'false'],
+  ['subPath', '""'],
+  ['mountPropagation', '"None"'],
+]);
+
+/**
+ * JSON with sorted keys and exact quantities. In a patch, empty and null values have a meaning of their own, so
+ * `isPatch` keeps them. Elsewhere they and the defaults are left out.
+ */
+function canonical(value: unknown, isPatch: boolean, key = '', isQuantity = false, depth = 0): string {
+  if (depth > MAX_DEPTH) throw new HashError(`the spec is nested more than ${MAX_DEPTH} levels deep`);
+  if (typeof value !== 'object' || value === null) {
+    const nanos = isQuantity ? tryQuantity(value) : undefined;
+    return nanos === undefined ? JSON.stringify(value) : `"${nanos}n"`;
+  }
+  if (Array.isArray(value)) return `[${value.map((item) => canonical(item, isPatch, '', false, depth + 1)).join()}]`;
+
+  let members = '';
+  for (const name of Object.keys(value).sort()) {
+    const member = (value as Record<string, unknown>)[name];
+    if (member === undefined) continue;
+    const json = canonical(member, isPatch, name, QUANTITY_MAPS.has(key) || QUANTITY_FIELDS.has(name), depth + 1);
+    if (!isPatch && (isEmpty(json) || CONTAINER_DEFAULTS.get(name) === json)) continue;
+    members += `${members && ','}${JSON.stringify(name)}:${json}`;
+  }
+  return `{${members}}`;
+}
+
+function isEmpty(json: string): boolean {
+  return json === '{}' || json === '[]' || json === 'null';
+}
+
+/** Only `cw://` mounts reach the Pod, and each is named for its position. */
+function podMounts(mounts: NotebookSpec['mounts']): object {
+  return Object.fromEntries([...(mounts ?? []).entries()].filter(([, mount]) => mount.startsWith('cw://')));
+}
+
+export function podInput({ metadata, spec }: Pick<Notebook, 'metadata' | 'spec'>): PodInput {
+  const input: PodInput = {};
+  const add = (field: string, value: unknown, isPatch = false): void => {
+    const json = value === undefined || value === '' ? 'null' : canonical(value, isPatch);
+    if (!isEmpty(json)) input[field] = json;
+  };
+  // `auth: {}` differs from no auth, so it is wrapped in a list, which keeps it.
+  add('auth', spec.auth && [spec.auth]);
+  add('baseUrl', spec.baseUrl);
+  add('content', spec.content && sha256(spec.content));
+  add('env', spec.env);
+  add('image', spec.image);
+  add('mode', spec.mode);
+  add('mounts', podMounts(spec.mounts));
+  add('podOverrides', spec.podOverrides, true);
+  add('port', spec.port);
+  add('resources', spec.resources);
+  add('restarted-at', metadata.annotations?.[RESTARTED_AT_ANNOTATION]);
+  add('sidecars', spec.sidecars);
+  add('source', spec.source);
+  add('sourceRef', spec.sourceRef);
+  add('storage', spec.storage && true);
+  return input;
+}
+
+export function sha256(text: string): string {
+  return hash('sha256', text);
+}
+
+/** Throws on a spec that does not have the schema's shape. */
+export function podHash(notebook: Pick<Notebook, 'metadata' | 'spec'>): string {
+  let text = '';
+  for (const [field, json] of Object.entries(podInput(notebook))) text += `${field}=${json}\n`;
+  return sha256(text).slice(0, 32);
+}
+
+/** Short digests, only for naming what changed. */
+export function fieldDigests(notebook: Notebook): PodInput {
+  return Object.fromEntries(
+    Object.entries(podInput(notebook)).map(([field, json]) => [field, sha256(json).slice(0, 8)]),
+  );
+}
+
+/** Takes two inputs, or two sets of digests. */
+export function changedFields(before: PodInput, after: PodInput): string[] {
+  return Object.keys({ ...before, ...after })
+    .filter((field) => before[field] !== after[field])
+    .sort();
+}
+
+/** The same form as marimo-operator's, which its kubectl plugin compares. */
+export function sourceHash({ content, source }: NotebookSpec): string | undefined {
+  if (content) return `sha256:${sha256(content).slice(0, 16)}`;
+  return source ? sha256(source).slice(0, 12) : undefined;
+}
