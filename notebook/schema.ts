@@ -16,6 +16,34 @@ import {
   volumeMounts,
 } from './container-schema.ts';
 
+export const NOTEBOOK_DESCRIPTION =
+  'A marimo notebook, with its Pod, Service and volume. To create one is to create a Pod in this namespace.';
+
+const stringMap = (description: string) =>
+  Type.Unsafe({ type: 'object', description, additionalProperties: Type.String() });
+const SET_BY_SERVER = [
+  'uid',
+  'resourceVersion',
+  'generation',
+  'selfLink',
+  'creationTimestamp',
+  'deletionTimestamp',
+  'deletionGracePeriodSeconds',
+  'managedFields',
+];
+
+/** The API server checks metadata itself, so only editors and `check` use this. */
+export const metadataSchema = object('Standard object metadata.', {
+  name: optional(text('Also names the Pod, the Service and the volume claim.')),
+  generateName: optional(text('A prefix for a generated name.')),
+  namespace: optional(text("The notebook's namespace.")),
+  labels: optional(stringMap('Labels. Changing them restarts nothing.')),
+  annotations: optional(stringMap('Annotations. Changing marimo.io/restarted-at restarts the notebook.')),
+  finalizers: optional(strings('What must finish before the notebook is deleted.')),
+  ownerReferences: optional(Type.Array(Type.Unsafe({ type: 'object' }), { description: "The notebook's owners." })),
+  ...Object.fromEntries(SET_BY_SERVER.map((name) => [name, optional(Type.Any({ description: 'Set by the server.' }))])),
+});
+
 const storage = object(
   'A persistent volume for the notebook folder. It may be added once, and then never changed or removed. ' +
     'Without it, files last only as long as the Pod.',

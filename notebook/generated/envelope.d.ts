@@ -1,0 +1,4 @@
+// `npm run build` compiles envelope.js from the schema.
+import type { ValidateFunction } from 'ajv';
+
+export const validate: ValidateFunction;
