@@ -11,7 +11,10 @@ function validation({ field, rule, message }: CelRule): object {
  * notebook whose fault the update does not touch.
  */
 function forgiving(state: StateRule): object {
-  const untouched = state.reads.map((field) => `self.?${field} == oldSelf.value().?${field}`).join(' && ');
+  // Comparing optionals (`self.?auth`) is shorter, but has no bound on its estimated cost.
+  const isSame = (now: string, before: string): string =>
+    `(has(${now}) ? has(${before}) && ${now} == ${before} : !has(${before}))`;
+  const untouched = state.reads.map((field) => isSame(`self.${field}`, `oldSelf.value().${field}`)).join(' && ');
   const rule = `(${state.rule}) || oldSelf.hasValue() && ${untouched}`;
   return { ...validation({ ...state, rule }), optionalOldSelf: true };
 }

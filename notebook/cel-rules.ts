@@ -71,7 +71,8 @@ export const TRANSITION_RULES: CelRule[] = [
   {
     field: 'storage.size',
     rule:
-      `${NOT_IN_BOTH} || !isQuantity(${OLD_SIZE}) || !quantity(${OLD_SIZE}).isGreaterThan(quantity('0')) || ` +
+      `${NOT_IN_BOTH} || ${SIZE} == ${OLD_SIZE} || ` +
+      `!isQuantity(${OLD_SIZE}) || !quantity(${OLD_SIZE}).isGreaterThan(quantity('0')) || ` +
       `isQuantity(${SIZE}) && quantity(${SIZE}).compareTo(quantity(${OLD_SIZE})) == 0`,
     message:
       'storage is immutable once set: put the size back. To grow the volume, edit the PVC itself: ' +

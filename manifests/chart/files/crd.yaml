@@ -557,41 +557,48 @@ spec:
                   description: "A strategic merge patch on the Pod's spec, such as {nodeSelector: {pool: gpu}}."
                   x-kubernetes-preserve-unknown-fields: true
               x-kubernetes-validations:
-                - rule: (!has(self.source) || !has(self.content)) || oldSelf.hasValue() && self.?source == oldSelf.value().?source &&
-                    self.?content == oldSelf.value().?content
+                - rule: "(!has(self.source) || !has(self.content)) || oldSelf.hasValue() && (has(self.source) ?
+                    has(oldSelf.value().source) && self.source == oldSelf.value().source : !has(oldSelf.value().source))
+                    && (has(self.content) ? has(oldSelf.value().content) && self.content == oldSelf.value().content :
+                    !has(oldSelf.value().content))"
                   message: "source and content exclude each other: remove one of them"
                   fieldPath: .content
                   optionalOldSelf: true
-                - rule: (!has(self.sidecars) || size(self.sidecars) == 0 || has(self.storage)) || oldSelf.hasValue() && self.?sidecars ==
-                    oldSelf.value().?sidecars && self.?storage == oldSelf.value().?storage
+                - rule: "(!has(self.sidecars) || size(self.sidecars) == 0 || has(self.storage)) || oldSelf.hasValue() &&
+                    (has(self.sidecars) ? has(oldSelf.value().sidecars) && self.sidecars == oldSelf.value().sidecars :
+                    !has(oldSelf.value().sidecars)) && (has(self.storage) ? has(oldSelf.value().storage) && self.storage
+                    == oldSelf.value().storage : !has(oldSelf.value().storage))"
                   message: "sidecars need storage: add spec.storage, such as {size: 1Gi}"
                   fieldPath: .sidecars
                   optionalOldSelf: true
-                - rule: (!has(self.auth) || !has(self.auth.password) || has(self.auth.password.secretKeyRef.name) &&
+                - rule: "(!has(self.auth) || !has(self.auth.password) || has(self.auth.password.secretKeyRef.name) &&
                     size(self.auth.password.secretKeyRef.name) <= 253 &&
-                    self.auth.password.secretKeyRef.name.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$'))
-                    || oldSelf.hasValue() && self.?auth == oldSelf.value().?auth
+                    self.auth.password.secretKeyRef.name.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*\
+                    [a-z0-9])?)*$')) || oldSelf.hasValue() && (has(self.auth) ? has(oldSelf.value().auth) && self.auth
+                    == oldSelf.value().auth : !has(oldSelf.value().auth))"
                   message: 'must name a Secret: use up to 253 lower-case letters, digits, "-" and "."'
                   fieldPath: .auth.password.secretKeyRef.name
                   optionalOldSelf: true
-                - rule: (!has(self.auth) || !has(self.auth.password) || size(self.auth.password.secretKeyRef.key) <= 253 &&
+                - rule: "(!has(self.auth) || !has(self.auth.password) || size(self.auth.password.secretKeyRef.key) <= 253 &&
                     self.auth.password.secretKeyRef.key.matches('^[-._a-zA-Z0-9]+$') &&
                     self.auth.password.secretKeyRef.key != '.' && !self.auth.password.secretKeyRef.key.startsWith('..'))
-                    || oldSelf.hasValue() && self.?auth == oldSelf.value().?auth
+                    || oldSelf.hasValue() && (has(self.auth) ? has(oldSelf.value().auth) && self.auth ==
+                    oldSelf.value().auth : !has(oldSelf.value().auth))"
                   message: 'must name a key of the Secret: use up to 253 letters, digits, "-", "_" and "."'
                   fieldPath: .auth.password.secretKeyRef.key
                   optionalOldSelf: true
-                - rule: (!has(self.auth) || !has(self.auth.password) || !has(self.auth.password.secretKeyRef.optional) ||
-                    !self.auth.password.secretKeyRef.optional) || oldSelf.hasValue() && self.?auth ==
-                    oldSelf.value().?auth
+                - rule: "(!has(self.auth) || !has(self.auth.password) || !has(self.auth.password.secretKeyRef.optional) ||
+                    !self.auth.password.secretKeyRef.optional) || oldSelf.hasValue() && (has(self.auth) ?
+                    has(oldSelf.value().auth) && self.auth == oldSelf.value().auth : !has(oldSelf.value().auth))"
                   message: "the password cannot be optional: remove this field"
                   fieldPath: .auth.password.secretKeyRef.optional
                   optionalOldSelf: true
                 - rule: "!has(oldSelf.storage) || has(self.storage)"
                   message: "storage is immutable once set, and cannot be removed: put it back, or create another notebook"
                   fieldPath: .storage
-                - rule: "!has(oldSelf.storage) || !has(self.storage) || !isQuantity(oldSelf.storage.size) ||
-                    !quantity(oldSelf.storage.size).isGreaterThan(quantity('0')) || isQuantity(self.storage.size) &&
+                - rule: "!has(oldSelf.storage) || !has(self.storage) || self.storage.size == oldSelf.storage.size ||
+                    !isQuantity(oldSelf.storage.size) || !quantity(oldSelf.storage.size).isGreaterThan(quantity('0')) ||
+                    isQuantity(self.storage.size) &&
                     quantity(self.storage.size).compareTo(quantity(oldSelf.storage.size)) == 0"
                   message: "storage is immutable once set: put the size back. To grow the volume, edit the PVC itself: kubectl patch pvc
                     NAME -p '{\"spec\":{\"resources\":{\"requests\":{\"storage\":\"SIZE\"}}}}'"
