@@ -1,0 +1,9 @@
+# Granted in every namespace, or only in `watchNamespaces`. The reconciler's rules, less watch.
+notebookNamespaces:
+  - {apiGroups: [marimo.io], resources: [marimos], verbs: [get, list]}
+  - {apiGroups: [marimo.io], resources: [marimos/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [pods, configmaps], verbs: [get, list, create, patch, delete]}
+  # No delete: these go with their owner, or stay.
+  - {apiGroups: [""], resources: [services, persistentvolumeclaims], verbs: [get, list, create, patch]}
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+  - {apiGroups: [""], resources: [resourcequotas], verbs: [list]}
