@@ -8,7 +8,11 @@ interface Command {
   run(args: string[]): Promise<number | void>;
 }
 
-const COMMANDS = new Map<string, [summary: string, load: () => Promise<Command>]>([]);
+const COMMANDS = new Map<string, [summary: string, load: () => Promise<Command>]>([
+  ['webhook', ['Answer admission reviews', () => import('./commands/webhook.ts')]],
+  ['check', ["Give the webhook's verdict on manifests, offline", () => import('./commands/check.ts')]],
+  ['render', ["Print a notebook's children as YAML", () => import('./commands/render.ts')]],
+]);
 
 const EXIT_UNUSABLE = 2;
 

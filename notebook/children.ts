@@ -15,7 +15,7 @@ import type { Notebook, NotebookSpec } from './schema.ts';
 export const MARIMO_PORT_NAME = 'http';
 
 /** What Kubernetes allows as a container port's name: 15 characters, a letter among them, no `--`. */
-const PORT_NAME = /^(?=.{1,15}$)(?=.*[a-z])[a-z0-9]+(-[a-z0-9]+)*$/;
+export const PORT_NAME = /^(?=.{1,15}$)(?=.*[a-z])[a-z0-9]+(-[a-z0-9]+)*$/;
 
 /** The sidecar's own name where that can name a port, as in marimo-operator's Pods. Otherwise one made from it. */
 export function sidecarPortName(sidecar: string): string {
