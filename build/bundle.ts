@@ -1,5 +1,6 @@
-import { rm } from 'node:fs/promises';
+import { readFile, rm } from 'node:fs/promises';
 import { build, type Plugin } from 'esbuild';
+import { parse } from 'yaml';
 
 /** KubeConfig imports the whole generated API client, which it does not need to read credentials. */
 const withoutGeneratedClient: Plugin = {
@@ -7,6 +8,16 @@ const withoutGeneratedClient: Plugin = {
   setup(bundler) {
     bundler.onLoad({ filter: /client-node[\\/]dist[\\/]gen[\\/]index\.js$/ }, () => ({
       contents: 'export let createConfiguration, ServerConfiguration;',
+    }));
+  },
+};
+
+const yamlAsJson: Plugin = {
+  name: 'yaml-as-json',
+  setup(bundler) {
+    bundler.onLoad({ filter: /\.yaml$/ }, async ({ path }) => ({
+      contents: JSON.stringify(parse(await readFile(path, 'utf8'))),
+      loader: 'json',
     }));
   },
 };
@@ -28,7 +39,7 @@ export async function bundle(): Promise<void> {
     banner: {
       js: "import{createRequire as __createRequire}from'node:module';const require=__createRequire(import.meta.url);",
     },
-    plugins: [withoutGeneratedClient],
+    plugins: [withoutGeneratedClient, yamlAsJson],
     logLevel: 'warning',
   });
 }

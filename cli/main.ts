@@ -10,6 +10,9 @@ interface Command {
 
 const COMMANDS = new Map<string, [summary: string, load: () => Promise<Command>]>([
   ['webhook', ['Answer admission reviews', () => import('./commands/webhook.ts')]],
+  ['reconciler', ['Reconcile notebooks from a watch', () => import('./commands/reconciler.ts')]],
+  ['function', ['Reconcile notebooks on CloudEvents, for Knative', () => import('./commands/function.ts')]],
+  ['backlog', ['Count the notebooks that need a write, for KEDA', () => import('./commands/backlog.ts')]],
   ['check', ["Give the webhook's verdict on manifests, offline", () => import('./commands/check.ts')]],
   ['render', ["Print a notebook's children as YAML", () => import('./commands/render.ts')]],
 ]);

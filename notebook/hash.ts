@@ -106,8 +106,13 @@ export function changedFields(before: PodInput, after: PodInput): string[] {
     .sort();
 }
 
+/** The `sourceHash` of content with this SHA-256. */
+export function contentHash(digest: string): string {
+  return `sha256:${digest.slice(0, 16)}`;
+}
+
 /** The same form as marimo-operator's, which its kubectl plugin compares. */
 export function sourceHash({ content, source }: NotebookSpec): string | undefined {
-  if (content) return `sha256:${sha256(content).slice(0, 16)}`;
+  if (content) return contentHash(sha256(content));
   return source ? sha256(source).slice(0, 12) : undefined;
 }

@@ -1,0 +1,86 @@
+import { authMode } from '../notebook/auth.ts';
+import { changedFields, fieldDigests, type PodInput } from '../notebook/hash.ts';
+import { FIELD_DIGESTS_ANNOTATION, HASH_ANNOTATION } from '../notebook/names.ts';
+import { desiredPod } from '../notebook/pod.ts';
+import { isUsable, mayCreate, mend } from './ownership.ts';
+import { holdsContent } from './plan-config-map.ts';
+import type { ChildStep, Notice, Situation } from './steps.ts';
+import type { ChildKind, NotebookView, PodView } from './views.ts';
+
+const kind = 'Pod';
+
+/** The children that must be ours before there is a Pod. */
+export function prerequisites({ spec }: NotebookView): ChildKind[] {
+  const kinds: ChildKind[] = ['Service'];
+  if (spec.storage) kinds.push('PersistentVolumeClaim');
+  if (spec.content) kinds.push('ConfigMap');
+  return kinds;
+}
+
+/** A current Pod of our own making is exempt: if another webhook makes it look open, replacing it would never end. */
+function isExposed(notebook: NotebookView, pod: PodView): boolean {
+  return pod.isOpen && authMode(notebook.spec) !== 'Open' && (pod.hash !== notebook.hash || pod.template === undefined);
+}
+
+/** Names the fields, never their values. */
+export function describeChange(notebook: NotebookView, pod: PodView): string {
+  try {
+    const fields = changedFields(JSON.parse(pod.fieldDigests ?? '') as PodInput, fieldDigests(notebook));
+    if (fields.length > 0) return `${fields.join(', ')} changed`;
+  } catch {
+    // Anyone who may edit the Pod can spoil the annotation.
+  }
+  return 'the spec changed';
+}
+
+function remove(pod: PodView, type: Notice['type'], reason: string, message: string): ChildStep {
+  return { action: 'delete', kind, child: pod, notice: { type, reason, message, about: pod.metadata.uid ?? '' } };
+}
+
+function adopt(situation: Situation, pod: PodView): ChildStep | undefined {
+  const { notebook } = situation;
+  const digests = JSON.stringify(fieldDigests(notebook));
+  const annotations = { [HASH_ANNOTATION]: notebook.hash, [FIELD_DIGESTS_ANNOTATION]: digests };
+  return mend(situation, kind, pod, { metadata: { annotations } });
+}
+
+export function planPod(situation: Situation): ChildStep | undefined {
+  const { notebook, own, settings, progress, now } = situation;
+  const pod = own[kind];
+  const hasPrerequisites = prerequisites(notebook).every((needed) => isUsable(own[needed]));
+  const hasContent = !notebook.spec.content || holdsContent(situation);
+
+  if (!pod) {
+    const isWanted = !notebook.spec.suspend && hasPrerequisites && hasContent && mayCreate(situation, kind);
+    return isWanted ? { action: 'create', kind, object: desiredPod(notebook, settings) } : undefined;
+  }
+  if (pod.isTerminating) return undefined;
+  if (notebook.spec.suspend) return remove(pod, 'Normal', 'Suspended', 'Stopped the Pod: the notebook is suspended.');
+  if (isExposed(notebook, pod)) {
+    const change = pod.hash === undefined || pod.hash === notebook.hash ? '' : `${describeChange(notebook, pod)}: `;
+    return remove(
+      pod,
+      'Normal',
+      'Restarted',
+      `Restarting because ${change}the Pod is open and the spec asks for auth.`,
+    );
+  }
+  if (pod.hash === undefined && notebook.hash) return adopt(situation, pod);
+  if (notebook.problem) return mend(situation, kind, pod);
+
+  if (pod.hash !== notebook.hash) {
+    if (!pod.hasEnded) {
+      if (!hasPrerequisites) return mend(situation, kind, pod);
+      if (progress.acceptedHash !== notebook.hash)
+        return { action: 'dry-run', kind, object: desiredPod(notebook, settings) };
+      if (!hasContent) return undefined;
+    }
+    return remove(pod, 'Normal', 'Restarted', `Restarting because ${describeChange(notebook, pod)}.`);
+  }
+
+  const ended = notebook.status?.endedPod;
+  if (ended && ended.uid === pod.metadata.uid && Date.parse(ended.replaceAt) <= now) {
+    return remove(pod, 'Normal', 'Restarted', `Restarting because the Pod has ended: ${pod.diagnosis?.reason}.`);
+  }
+  return mend(situation, kind, pod);
+}

@@ -1,0 +1,77 @@
+import type { FailedStep, NotebookStatus } from '../notebook/schema.ts';
+import { prerequisites } from './plan-pod.ts';
+import { withoutSecrets } from './redact.ts';
+import type { Situation } from './steps.ts';
+import type { ChildKind, PodView } from './views.ts';
+
+export interface Readiness {
+  phase: NonNullable<NotebookStatus['phase']>;
+  reason: string;
+  message: string;
+}
+
+/** A blip of the API server, or a quota that has yet to see the old Pod go, is over by then. */
+const ATTEMPTS_BEFORE_FAILED = 4;
+
+function afterFailure({ own }: Situation, { reason, message, transient, attempts, step }: FailedStep): Readiness {
+  const mayPass = transient || (reason === 'QuotaExceeded' && step === 'create Pod');
+  const keepsPod = own.Pod && !own.Pod.isTerminating && !own.Pod.hasEnded;
+  return {
+    phase: mayPass && attempts < ATTEMPTS_BEFORE_FAILED ? 'Pending' : 'Failed',
+    reason,
+    message: keepsPod ? `${message} The existing Pod keeps running.` : message,
+  };
+}
+
+function whileBlocked({ notebook, children, own }: Situation, kind: ChildKind): Readiness | undefined {
+  const child = children[kind];
+  if (!child || (own[kind] && !child.isTerminating)) return undefined;
+  const controller = child.owners.find((owner) => owner.controller);
+  const isPredecessors = controller?.kind === 'MarimoNotebook' && controller.name === notebook.metadata.name;
+  return child.isTerminating || isPredecessors
+    ? { phase: 'Pending', reason: 'WaitingForCleanup', message: `Waiting for the old ${kind} to be deleted.` }
+    : { phase: 'Failed', reason: 'NameConflict', message: nameConflict(kind, child.metadata.name) };
+}
+
+export function nameConflict(kind: ChildKind, name: string): string {
+  return `${kind} "${name}" exists and does not belong to this notebook. Delete it, or use another name.`;
+}
+
+function ofPod({ notebook, own }: Situation, { diagnosis }: PodView): Readiness {
+  if (!diagnosis) return { phase: 'Running', reason: 'Running', message: 'The notebook answers.' };
+  const { reason, message, failed } = diagnosis;
+  // Not a failure: a volume that is being provisioned looks the same.
+  if (reason === 'Unschedulable' && own.PersistentVolumeClaim?.isBound === false && /volume/i.test(message)) {
+    const advice = `PersistentVolumeClaim "${notebook.metadata.name}" has no volume yet. Its Events say why.`;
+    return { phase: 'Pending', reason: 'VolumeUnbound', message: advice };
+  }
+  return failed
+    ? { phase: 'Failed', reason, message: withoutSecrets(message, notebook.spec) }
+    : { phase: 'Pending', reason, message };
+}
+
+/** The first thing that stands between the user and the current spec answering. */
+export function readiness(situation: Situation, failures: FailedStep[]): Readiness {
+  const { notebook, own } = situation;
+  const pod = own.Pod;
+  if (failures[0]) return afterFailure(situation, failures[0]);
+  if (notebook.spec.suspend) {
+    return pod
+      ? { phase: 'Pending', reason: 'Suspending', message: 'Waiting for the Pod to stop.' }
+      : { phase: 'Suspended', reason: 'Suspended', message: 'Set spec.suspend to false to start it.' };
+  }
+  if (notebook.problem) return { phase: 'Failed', reason: 'InvalidSpec', message: notebook.problem };
+  if (pod?.isTerminating)
+    return { phase: 'Pending', reason: 'Restarting', message: 'Waiting for the old Pod to stop.' };
+
+  const currentPod = pod?.hash === notebook.hash ? pod : undefined;
+  for (const kind of [...prerequisites(notebook), 'Pod'] as const) {
+    // A deleted volume stays for as long as its Pod does.
+    if (currentPod && kind === 'PersistentVolumeClaim' && own[kind]) continue;
+    const blocked = whileBlocked(situation, kind);
+    if (blocked) return blocked;
+  }
+  return currentPod
+    ? ofPod(situation, currentPod)
+    : { phase: 'Pending', reason: 'Starting', message: 'Creating the Pod.' };
+}
