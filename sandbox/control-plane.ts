@@ -130,6 +130,8 @@ export class ControlPlane {
       'service-account-key-file': 'accounts.key',
       'service-account-signing-key-file': 'accounts.key',
       'allow-privileged': 'true',
+      // A webhook behind a Service then fails at once, and no cluster IP is dialled on this machine's network.
+      'enable-aggregator-routing': 'true',
       // Each of these waits for a controller: one for default accounts, one to remove a claim's finalizer.
       'disable-admission-plugins': 'ServiceAccount,StorageObjectInUseProtection',
       // With conda-forge's etcd 3.4, this estimate never completes.
