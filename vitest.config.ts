@@ -11,6 +11,7 @@ export default defineConfig({
     projects: [
       suite('unit', 30_000),
       suite('integration', 90_000, ['test/support/fetch-binaries.ts']),
+      suite('package', 240_000, ['test/support/fetch-binaries.ts']),
       suite('e2e', 240_000),
       suite('soak', 1_200_000),
     ],

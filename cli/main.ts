@@ -15,6 +15,7 @@ const COMMANDS = new Map<string, [summary: string, load: () => Promise<Command>]
   ['backlog', ['Count the notebooks that need a write, for KEDA', () => import('./commands/backlog.ts')]],
   ['check', ["Give the webhook's verdict on manifests, offline", () => import('./commands/check.ts')]],
   ['render', ["Print a notebook's children as YAML", () => import('./commands/render.ts')]],
+  ['sandbox', ['Try it all on a local control plane', () => import('./commands/sandbox.ts')]],
 ]);
 
 const EXIT_UNUSABLE = 2;

@@ -1,6 +1,7 @@
 // Child processes that cannot outlive this one.
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { createWriteStream } from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../kube/errors.ts';
@@ -56,6 +57,12 @@ export class Daemon {
 
   logs(): string {
     return this.#output;
+  }
+
+  copyLogsTo(file: string): void {
+    const copy = createWriteStream(file);
+    copy.write(this.#output);
+    for (const stream of [this.#child.stdout, this.#child.stderr]) stream?.pipe(copy, { end: false });
   }
 
   /** An error that quotes the end of the output. */
