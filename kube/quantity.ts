@@ -22,7 +22,9 @@ export function tryQuantity(quantity: unknown): Nanos | undefined {
 
   const [, sign, whole = '', fraction = '', binary, decimal, written] = match;
   const exponent = DECIMAL_EXPONENTS[decimal ?? ''] ?? Number(written ?? 0);
-  if (whole + fraction === '' || Math.abs(exponent) > MAX_EXPONENT) return undefined;
+  if (Math.abs(exponent) > MAX_EXPONENT) return undefined;
+  // Kubernetes reads a suffix with no digits as zero, but only on the path that it has for small amounts.
+  if (whole + fraction === '') return text === '' || exponent < -9 || binary === 'P' || binary === 'E' ? undefined : 0n;
 
   const digits = BigInt(whole + fraction) << BigInt(binary ? 10 * ('KMGTPE'.indexOf(binary) + 1) : 0);
   const shift = exponent + 9 - fraction.length;

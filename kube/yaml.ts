@@ -1,5 +1,17 @@
 // Reads YAML and JSON to the values that kubectl would send, and finds a field's place in the text.
-import { isAlias, isMap, isNode, isScalar, isSeq, LineCounter, type Node, parseAllDocuments, type Scalar } from 'yaml';
+import {
+  Document,
+  isAlias,
+  isMap,
+  isNode,
+  isScalar,
+  isSeq,
+  LineCounter,
+  type Node,
+  parseAllDocuments,
+  type Scalar,
+  visit,
+} from 'yaml';
 
 export interface Place {
   file: string;
@@ -108,6 +120,8 @@ function partsOf(text: string): string[] {
   return text.startsWith('{') ? text.split(/(?<=\}\n+)(?=\{)/) : [text];
 }
 
+const CONTROL = /(?![\t\n\x85])\p{Cc}/u;
+
 /** Leaves out empty documents. Throws an error that starts with `file:line:column` and quotes none of the text. */
 export function parseDocuments(text: string, file: string, { uniqueKeys = false } = {}): SourceDocument[] {
   const documents: SourceDocument[] = [];
@@ -122,6 +136,7 @@ export function parseDocuments(text: string, file: string, { uniqueKeys = false 
       const { line, column } = placeOf(offset);
       return new Error(`${file}:${line}:${column} not valid YAML: ${message}`);
     };
+    const control = part.startsWith('{') ? -1 : part.search(CONTROL);
     const options = { schema: 'failsafe', lineCounter, uniqueKeys, prettyErrors: false, resolveKnownTags: false };
     for (const { contents, errors } of parseAllDocuments(part, options)) {
       if (errors[0]) throw fail(errors[0].pos[0], errors[0].message.replace(/: .*/s, ''));
@@ -133,7 +148,26 @@ export function parseDocuments(text: string, file: string, { uniqueKeys = false 
         throw fail(reader.node?.range?.[0] ?? 0, (error as Error).message);
       }
     }
+    if (control >= 0) throw fail(control, 'a control character: remove it, or escape it in double quotes');
     linesBefore += lineCounter.lineStarts.length - 1;
   }
   return documents;
+}
+
+/** The library prints these as they are. kubectl refuses them, or reads them as line breaks. */
+const NEEDS_ESCAPE = /[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g;
+
+/** One document, which kubectl reads back to the same value. */
+export function toYaml(value: object): string {
+  const document = new Document(value, { version: '1.1', aliasDuplicateObjects: false });
+  visit(document, {
+    Scalar(_key, node) {
+      const text = node.value;
+      if (typeof text !== 'string') return;
+      if (text.search(NEEDS_ESCAPE) >= 0 || NOT_FINITE.test(text) || plainValue(text) !== text)
+        node.type = 'QUOTE_DOUBLE';
+    },
+  });
+  const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+  return document.toString({ lineWidth: 0 }).replace(NEEDS_ESCAPE, escaped);
 }

@@ -1,5 +1,5 @@
 import { parseArgs } from 'node:util';
-import { stringify } from 'yaml';
+import { toYaml } from '../../kube/yaml.ts';
 import { desiredClaim, desiredConfigMap, desiredService } from '../../notebook/children.ts';
 import { desiredPod } from '../../notebook/pod.ts';
 import type { Notebook } from '../../notebook/schema.ts';
@@ -12,9 +12,6 @@ export const usage = `Usage: marimo-serverless render FILE...
 
 Prints the PVC, ConfigMap, Service and Pod of notebooks as YAML. FILE is YAML or JSON, a folder, or - for standard
 input. Findings go to standard error. If a notebook is denied, nothing is printed and the exit code is 1.`;
-
-/** Quotes whatever either version of YAML would read as something other than text. */
-const FOR_KUBECTL = { version: '1.1', compat: 'core', lineWidth: 0, aliasDuplicateObjects: false } as const;
 
 function childrenOf(notebook: Notebook, settings: Settings): object[] {
   const pod = notebook.spec.suspend ? undefined : desiredPod(notebook, settings);
@@ -30,7 +27,7 @@ export async function run(args: string[]): Promise<number> {
   if (judgements.some(({ allowed }) => !allowed)) return 1;
 
   const children = judgements.flatMap(({ notebook }) => (notebook ? childrenOf(notebook, settings) : []));
-  const documents = children.map((child) => stringify(child, FOR_KUBECTL)).join('---\n');
+  const documents = children.map(toYaml).join('---\n');
   console.log(documents.slice(0, -1));
   return 0;
 }

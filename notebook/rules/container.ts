@@ -12,7 +12,7 @@ export type Container = Pick<V1Container, 'image' | 'securityContext' | 'volumeM
 
 const PROFILE_TYPES = ['RuntimeDefault', 'Localhost', 'Unconfined'];
 
-export function checkChoice(value: string | undefined, choices: string[], report: Report, field: string): void {
+function checkChoice(value: string | undefined, choices: string[], report: Report, field: string): void {
   if (value !== undefined && !choices.includes(value)) report(`must be ${choices.join(' or ')}`, field);
 }
 
@@ -60,17 +60,4 @@ export function checkContainer(container: Container, report: Report): void {
       here('needs a privileged container: use HostToContainer', 'mountPropagation');
     }
   });
-}
-
-const MAX_ID = 2 ** 31 - 1;
-
-/** For a security context from `podOverrides`. The schema bounds a sidecar's. */
-export function checkIds(
-  context: Partial<Record<'runAsUser' | 'runAsGroup' | 'fsGroup', number>>,
-  report: Report,
-): void {
-  for (const field of ['runAsUser', 'runAsGroup', 'fsGroup'] as const) {
-    const id = context[field] ?? 0;
-    if (id < 0 || id > MAX_ID) report(`must be from 0 to ${MAX_ID}`, field);
-  }
 }

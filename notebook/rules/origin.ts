@@ -1,7 +1,6 @@
 // Traces a field of the rendered Pod back to where the user wrote it.
 import type { V1PodSpec } from '@kubernetes/client-node';
 import { isRecord, type Path, valueAt } from '../findings.ts';
-import { MARIMO_CONTAINER } from '../names.ts';
 import type { NotebookSpec } from '../schema.ts';
 
 function identityOf(item: unknown): unknown {
@@ -30,10 +29,11 @@ function trace(rendered: unknown, written: unknown, path: Path, prefix: Path): T
   return result;
 }
 
+/** The first container is marimo, whose fields are those of the spec itself. */
 function traceContainer(pod: V1PodSpec, spec: NotebookSpec, path: Path): Trace | undefined {
   const [list, index, ...rest] = path;
   const container = list === 'containers' && typeof index === 'number' ? pod.containers[index] : undefined;
-  if (container?.name === MARIMO_CONTAINER) return trace(container, spec, rest, ['spec']);
+  if (container && index === 0) return trace(container, spec, rest, ['spec']);
   return container && trace(pod.containers, spec.sidecars, path.slice(1), ['spec', 'sidecars']);
 }
 

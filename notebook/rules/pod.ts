@@ -1,16 +1,10 @@
 // Rules on the rendered Pod, for what only shows once its parts are put together. Paths are the Pod's.
-import type { V1Container, V1PodSpec, V1Volume } from '@kubernetes/client-node';
-import { isLabel } from '../../kube/names.ts';
-import { MARIMO_PORT_NAME, PORT_NAME } from '../children.ts';
+import type { V1Container, V1PodSpec } from '@kubernetes/client-node';
+import { MARIMO_PORT_NAME } from '../children.ts';
 import { below, forEachRepeat, nearest, type Path, quote, type Report } from '../findings.ts';
 import { DATA_VOLUME, NOTEBOOK_DIR } from '../names.ts';
 import type { Notebook } from '../schema.ts';
-import { type Container, checkChoice, checkContainer, checkIds } from './container.ts';
-import { USE_LABEL } from './names.ts';
-import { checkPodSettings } from './scheduling.ts';
 
-const PROBES = ['startupProbe', 'readinessProbe', 'livenessProbe'] as const;
-const HANDLERS = ['exec', 'httpGet', 'tcpSocket', 'grpc'] as const;
 /** Searching all of a long list for each missing name would be quadratic. */
 const MAX_SUGGESTED = 32;
 
@@ -40,12 +34,6 @@ export function checkMarimoIsKept(pod: V1PodSpec, { metadata, spec }: Notebook, 
   return Boolean(isKept);
 }
 
-function checkVolume(volume: V1Volume, report: Report): void {
-  const { name, ...sources } = volume;
-  if (!isLabel(name)) report(`${quote(name)} cannot name a volume: ${USE_LABEL}`, 'name');
-  if (Object.keys(sources).length > 1) report('has more than one source: keep one, or choose another name');
-}
-
 function checkReferences(container: V1Container, volumes: Set<string>, claims: Set<string>, report: Report): void {
   const { volumeMounts = [], resources } = container;
   volumeMounts.forEach(({ name }, index) => {
@@ -66,29 +54,6 @@ function checkReferences(container: V1Container, volumes: Set<string>, claims: S
     else if (used.has(`${name}/${request}`)) here('repeats an earlier claim: remove it', 'name');
     used.add(`${name}/${request}`);
   });
-}
-
-/** What only `podOverrides` can get wrong in a container. */
-function checkPatchedContainer(container: V1Container, isInit: boolean, report: Report): void {
-  const { name, ports = [], imagePullPolicy, restartPolicy, securityContext = {} } = container;
-  if (!isLabel(name)) report(`${quote(name)} cannot name a container: ${USE_LABEL}`, 'name');
-  checkContainer(container as Container, report);
-  checkIds(securityContext, below(report, 'securityContext'));
-  checkChoice(imagePullPolicy, ['Always', 'IfNotPresent', 'Never'], report, 'imagePullPolicy');
-  ports.forEach(({ name, containerPort, protocol }, index) => {
-    const here = below(report, 'ports', index);
-    if (containerPort < 1 || containerPort > 65535) here('must be from 1 to 65535', 'containerPort');
-    if (name && !PORT_NAME.test(name)) here('use up to 15 lower-case letters, digits and "-", with a letter', 'name');
-    checkChoice(protocol, ['TCP', 'UDP', 'SCTP'], here, 'protocol');
-  });
-  for (const kind of PROBES) {
-    const probe = container[kind];
-    if (!probe) continue;
-    if (isInit && restartPolicy !== 'Always') report('is not for init containers: remove it', kind);
-    if (HANDLERS.filter((handler) => probe[handler]).length !== 1) {
-      report(`needs exactly one of ${HANDLERS.join(', ')}: to replace ours, add $patch: replace`, kind);
-    }
-  }
 }
 
 /** The containers of a Pod share one network, and the Service finds ports by name. */
@@ -113,7 +78,7 @@ function checkCollisions(containers: ReturnType<typeof containersOf>, report: Re
   );
 }
 
-export function checkPod(pod: V1PodSpec, isPatched: boolean, report: Report): void {
+export function checkPod(pod: V1PodSpec, report: Report): void {
   const containers = containersOf(pod);
   const volumes = new Set(pod.volumes?.map(({ name }) => name));
   const claims = new Set(pod.resourceClaims?.map(({ name }) => name));
@@ -123,15 +88,11 @@ export function checkPod(pod: V1PodSpec, isPatched: boolean, report: Report): vo
     if (container.securityContext?.procMount === 'Unmasked' && pod.hostUsers !== false) {
       here('needs a user namespace: set spec.podOverrides.hostUsers to false', 'securityContext', 'procMount');
     }
-    if (isPatched) checkPatchedContainer(container, path[0] === 'initContainers', here);
   }
-  if (!isPatched) return;
   checkCollisions(containers, report);
-  pod.volumes?.forEach((volume, index) => checkVolume(volume, below(report, 'volumes', index)));
   forEachRepeat(
     pod.volumes ?? [],
     ({ name }) => name,
     (index) => report('another volume has this name: choose another', 'volumes', index, 'name'),
   );
-  checkPodSettings(pod, report);
 }

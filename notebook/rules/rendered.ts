@@ -12,7 +12,7 @@ import type { Notebook } from '../schema.ts';
 import type { Settings } from '../settings.ts';
 import { originOf } from './origin.ts';
 import { checkMarimoIsKept, checkPod } from './pod.ts';
-import { checkRequired } from './required.ts';
+import { checkPatchedPod } from './pod-objects.ts';
 
 const OVERRIDES = ['spec', 'podOverrides'];
 /** Tracing one finding searches a list. */
@@ -61,10 +61,10 @@ export function checkRendered(pod: V1PodSpec, notebook: Notebook, settings: Sett
   const report = collectInto(problems);
   const findings: Finding[] = [];
   const inPod = collectInto(findings);
-  if (!spec.podOverrides) checkPod(pod, false, inPod);
-  else if (checkRequired(pod, inPod)) {
+  if (!spec.podOverrides) checkPod(pod, inPod);
+  else if (checkPatchedPod(pod, inPod)) {
     checkAuthIsKept(pod, notebook, settings, report);
-    if (checkMarimoIsKept(pod, notebook, below(report, ...OVERRIDES))) checkPod(pod, true, inPod);
+    if (checkMarimoIsKept(pod, notebook, below(report, ...OVERRIDES))) checkPod(pod, inPod);
   }
 
   for (const { path, message } of findings.slice(0, MAX_TRACED)) {

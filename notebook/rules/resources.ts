@@ -20,7 +20,7 @@ function quantityHint(text: string): string {
 /** The amount, or undefined after a report. Kubernetes reads a bare `Gi` as zero, which nobody means. */
 export function checkQuantity(value: string | number, report: Report): Nanos | undefined {
   const amount = tryQuantity(value);
-  if (amount === undefined || (amount === 0n && !/\d/.test(String(value)))) {
+  if (amount === undefined || (amount === 0n && !/^[-+.]*\d/.test(String(value)))) {
     report(`${quote(value)} is not a quantity: ${quantityHint(String(value))}`);
   } else if (amount < 0n) report(`${quote(value)} is negative: remove the sign`);
   else return amount;

@@ -4,7 +4,7 @@ import type { RE2JS } from 're2js';
 import { celEnvironment, registerFunctions } from '../../kube/cel.ts';
 import { messageOf } from '../../kube/errors.ts';
 import { literalText, nodesOf, pathsRead } from './ast.ts';
-import { METHODS, regexMethods, SET_FUNCTIONS } from './functions.ts';
+import { FUNCTIONS, optionalsAreEqual, regexMethods, SET_FUNCTIONS } from './functions.ts';
 
 export const VARIABLES = ['object', 'oldObject', 'request', 'pod'] as const;
 export type Variables = Record<(typeof VARIABLES)[number], unknown>;
@@ -19,16 +19,16 @@ export interface Expression {
 /** Its message holds the policy's text and never the notebook's. */
 export class ExpressionError extends Error {}
 
-const nameOf = (signature: string): string => /\.(\w+)\(/.exec(signature)?.[1] ?? '';
+const nameOf = (signature: string): string => /(\w+)\(/.exec(signature)?.[1] ?? '';
 
 const LOOPS = ['all', 'exists', 'exists_one', 'map', 'filter'];
 const REGEX_METHODS = ['matches', 'find', 'findAll'];
-const OWN_METHODS = [...new Set(Object.keys(METHODS).map(nameOf)), ...REGEX_METHODS];
+const OWN_NAMES = [...new Set(Object.keys(FUNCTIONS).map(nameOf)), ...REGEX_METHODS];
 export const SUPPORTED = {
   functions: 'has size int double string dyn quantity isQuantity'.split(' '),
   methods: [
     ...LOOPS,
-    ...OWN_METHODS,
+    ...OWN_NAMES.filter((name) => name !== 'int'),
     ...Object.keys(SET_FUNCTIONS),
     ...'size startsWith endsWith join of none hasValue value or orValue'.split(' '),
     ...'compareTo isGreaterThan isLessThan add sub asApproximateFloat'.split(' '),
@@ -47,13 +47,17 @@ export class Compiler {
   #deadline = 0;
 
   constructor() {
-    const methods = { ...METHODS, ...regexMethods((pattern) => this.#patterns.get(pattern) as RE2JS) };
-    const own = Object.entries(methods).map(([signature, handler]) => [signature.replace('.', `.${OWN}`), handler]);
+    const methods = { ...FUNCTIONS, ...regexMethods((pattern) => this.#patterns.get(pattern) as RE2JS) };
+    const own = Object.entries(methods).map(([signature, handler]) => [
+      signature.replace(/\w+\(/, `${OWN}$&`),
+      handler,
+    ]);
     const sets = Object.entries(SET_FUNCTIONS).map(([name, test]) => [
       `Sets.${name}(list, list): bool`,
       (_: Sets, a: unknown[], b: unknown[]) => test(a, b),
     ]);
     const environment = celEnvironment(...VARIABLES).registerType('Sets', Sets);
+    environment.registerOperator('optional<A> == optional<A>', optionalsAreEqual);
     environment.registerConstant('sets', 'Sets', new Sets());
     this.#environment = registerFunctions(environment, Object.fromEntries([...own, ...sets]));
   }
@@ -96,10 +100,10 @@ export class Compiler {
     if (!SUPPORTED[node.op === 'call' ? 'functions' : 'methods'].includes(name)) {
       throw new ExpressionError(`${name}() is not supported`);
     }
+    if (OWN_NAMES.includes(name)) node.args[0] = OWN + name;
     if (node.op === 'call') return;
     const args = node.args[2];
     if (REGEX_METHODS.includes(name)) await this.#compilePattern(name, literalText(args[0]));
-    if (OWN_METHODS.includes(name)) node.args[0] = OWN + name;
     if (LOOPS.includes(name) && args[1]) this.#watchClock(args[1]);
   }
 

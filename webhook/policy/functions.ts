@@ -80,7 +80,24 @@ export const SET_FUNCTIONS = {
   equivalent: (a: unknown[], b: unknown[]) => b.every(memberOf(a)) && a.every(memberOf(b)),
 };
 
-export const METHODS = {
+function toInt(value: unknown): bigint {
+  const isWhole = typeof value === 'bigint' || (typeof value === 'string' && /^[-+]?\d{1,64}$/.test(value));
+  if (!isWhole && typeof value !== 'number') throw new TypeError('not a number');
+  const result = BigInt(typeof value === 'number' ? Math.trunc(value) : (value as string));
+  if (BigInt.asIntN(64, result) !== result) throw new RangeError('overflow');
+  return result;
+}
+
+interface Optional {
+  orValue(fallback: undefined): unknown;
+}
+
+export function optionalsAreEqual(a: Optional, b: Optional): boolean {
+  return keyOf(a.orValue(undefined)) === keyOf(b.orValue(undefined));
+}
+
+export const FUNCTIONS = {
+  'int(dyn): int': toInt,
   'string.lowerAscii(): string': (text: string) => text.replace(/[A-Z]+/g, (run) => run.toLowerCase()),
   'string.upperAscii(): string': (text: string) => text.replace(/[a-z]+/g, (run) => run.toUpperCase()),
   'string.trim(): string': trim,
