@@ -49,9 +49,13 @@ function positions(keys: unknown[]): Map<unknown, number> {
 function ordered(items: unknown[], wanted: unknown[], original: unknown[], key: (item: unknown) => unknown): unknown[] {
   const rank = positions(wanted);
   const before = positions(original.map(key));
-  const named = items.filter((item) => rank.has(key(item)));
-  named.sort((a, b) => Number(rank.get(key(a))) - Number(rank.get(key(b))));
-  const others = items.filter((item) => !rank.has(key(item))).reverse();
+  const by = (order: Map<unknown, number>) => (a: unknown, b: unknown) =>
+    (order.get(key(a)) ?? 0) - (order.get(key(b)) ?? 0);
+  const named = items.filter((item) => rank.has(key(item))).sort(by(rank));
+  const others = items
+    .filter((item) => !rank.has(key(item)))
+    .sort(by(before))
+    .reverse();
   const result: unknown[] = [];
   for (const item of named) {
     const position = before.get(key(item)) ?? -1;
@@ -71,11 +75,18 @@ function mergeList(original: unknown, patch: unknown[], type: FieldType | undefi
   const deletions = entries.filter(({ directive }) => directive === 'delete');
   if (!mergeKey && deletions[0])
     throw new MergeError(deletions[0].at, 'this list is replaced whole: it has no merge key');
-  if (!mergeKey || !Array.isArray(original) || entries.some(({ directive }) => directive === 'replace')) {
-    return plain.map(({ item, at }) => mergeValue(undefined, item, items, at));
-  }
+  const alone = (): unknown[] => plain.map(({ item, at }) => mergeValue(undefined, item, items, at));
+  if (!mergeKey || !Array.isArray(original)) return alone();
 
   const key = (item: unknown): unknown => keyOf(item, mergeKey, path);
+  if (entries.some(({ directive }) => directive === 'replace')) {
+    return ordered(
+      alone(),
+      plain.map(({ item, at }) => keyOf(item, mergeKey, at)),
+      [],
+      key,
+    );
+  }
   const deleted = new Set(deletions.map(({ item, at }) => keyOf(item, mergeKey, at)));
   const kept = original.filter((item) => !deleted.has(key(item)));
   const merged = [...kept];

@@ -118,9 +118,11 @@ export const GIT_SCRIPT = sh`
         new=$(id "$r^{commit}") || fail ${EXIT.gitNoRef}
     fi
     old=$(id refs/seeded || git mktree </dev/null)
-    changed() { git diff-tree -rz --name-only "$@" $old $new; }
-    lines() { tr '\0\n' '\n?'; }
-    changed | lines | while IFS= read -r p; do
+    # Through a file, because a pipe would hide a failure.
+    changed() { git diff-tree -r -z --name-only "$@" $old $new >$t/list; }
+    lines() { tr '\0\n' '\n?' <$t/list; }
+    changed
+    lines | while IFS= read -r p; do
       if [ -L "$p" ]; then h=$(printf %s "$(readlink "./$p")" | git hash-object --stdin)
       elif [ -f "$p" ]; then h=$(git hash-object -- "$p")
       elif [ -e "$p" ] && ! rmdir "./$p" 2>/dev/null; then h=folder
@@ -129,8 +131,10 @@ export const GIT_SCRIPT = sh`
       case $h in "$n"|"$(id "$old:$p")") rm -f "./$p";; *) [ -z "$n" ] || keep "$p"; esac
     done
     git read-tree $new
-    git ls-files -kz | lines | while IFS= read -r p; do keep "$p"; done
-    changed --diff-filter=d | git checkout-index -uz --stdin
+    git ls-files -kz >$t/list
+    lines | while IFS= read -r p; do keep "$p"; done
+    changed --diff-filter=d
+    git checkout-index -uz --stdin <$t/list
     # The user's own commits get a branch.
     for c in $(id HEAD) $(id "refs/heads/$b"); do
       case $c in $old|$new) ;; *) git update-ref refs/heads/edited-$(echo $c | cut -c-8) $c; esac
