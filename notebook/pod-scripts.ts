@@ -92,7 +92,7 @@ export const GIT_SCRIPT = sh`
   [ "$(cat $m 2>/dev/null)" != "$u $r" ] || exit 0
   mkdir -p .git
   touch $m
-  find .git -name '*.lock' -delete
+  find .git -name '*.lock' -exec rm -f {} +
   [ -e .git/index ] || git init -qb main
 
   t=$(mktemp -d)

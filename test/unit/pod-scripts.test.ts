@@ -189,19 +189,26 @@ describe('source', () => {
     expect(checkOut('v2')).toBe(0);
     expect(files()).toEqual({
       '.gitignore': 'ignored',
-      ...{
-        both: '2',
-        theirs: '2',
-        added: '2',
-        ignored: '2',
-        [awkward]: '2',
-        'to-file': '2',
-        'to-folder/a': '2',
-        'blocked/a': '2',
-      },
-      ...{ mine: 'mine', 'gone-edited': 'mine', untracked: 'mine' },
-      ...{ 'both.edited': 'mine', 'added.edited': 'mine', 'ignored.edited': 'mine', '-n é "$(x)*.edited.py': 'mine' },
-      ...{ 'to-file.edited/a': '1', 'to-file.edited/b': 'mine', 'to-folder.edited': 'mine', 'blocked.edited': 'mine' },
+
+      both: '2',
+      theirs: '2',
+      added: '2',
+      ignored: '2',
+      [awkward]: '2',
+      'to-file': '2',
+      'to-folder/a': '2',
+      'blocked/a': '2',
+      mine: 'mine',
+      'gone-edited': 'mine',
+      untracked: 'mine',
+      'both.edited': 'mine',
+      'added.edited': 'mine',
+      'ignored.edited': 'mine',
+      '-n é "$(x)*.edited.py': 'mine',
+      'to-file.edited/a': '1',
+      'to-file.edited/b': 'mine',
+      'to-folder.edited': 'mine',
+      'blocked.edited': 'mine',
     });
   });
 
