@@ -67,7 +67,8 @@ export function ourSecurityContext(spec: NotebookSpec, { notebookUid }: Settings
     runAsUser,
     runAsGroup: id('runAsGroup', notebookUid && runAsUser),
     runAsNonRoot: mayBeRoot ? undefined : true,
-    allowPrivilegeEscalation: false,
+    // The API server refuses the two together.
+    allowPrivilegeEscalation: overridden(spec, 'privileged') ? undefined : false,
     capabilities: isRoot ? undefined : { drop: ['ALL'] },
   };
 }
