@@ -1,3 +1,4 @@
+import { childLabels } from '../notebook/names.ts';
 import type { FailedStep, NotebookStatus } from '../notebook/schema.ts';
 import { prerequisites } from './plan-pod.ts';
 import { withoutSecrets } from './redact.ts';
@@ -19,7 +20,7 @@ function afterFailure({ own }: Situation, { reason, message, transient, attempts
   return {
     phase: mayPass && attempts < ATTEMPTS_BEFORE_FAILED ? 'Pending' : 'Failed',
     reason,
-    message: keepsPod ? `${message} The existing Pod keeps running.` : message,
+    message: keepsPod ? `The existing Pod keeps running. ${message}` : message,
   };
 }
 
@@ -34,7 +35,10 @@ function whileBlocked({ notebook, children, own }: Situation, kind: ChildKind): 
 }
 
 export function nameConflict(kind: ChildKind, name: string): string {
-  return `${kind} "${name}" exists and does not belong to this notebook. Delete it, or use another name.`;
+  const conflict = `${kind} "${name}" exists and does not belong to this notebook.`;
+  if (kind !== 'PersistentVolumeClaim') return `${conflict} Remove it, or use another name.`;
+  const labels = Object.entries(childLabels(name)).map((pair) => pair.join('='));
+  return `${conflict} Use another name, or hand it over: kubectl label --overwrite pvc ${name} ${labels.join(' ')}`;
 }
 
 function ofPod({ notebook, own }: Situation, { diagnosis }: PodView): Readiness {

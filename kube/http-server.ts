@@ -24,6 +24,10 @@ export function createServer(bodyLimit: number, tls?: ServerOptions): FastifyIns
     schemaController: { compilersFactory: { buildValidator: () => noSchemas, buildSerializer: () => noSchemas } },
   });
   server.server.maxConnections = MAX_CONNECTIONS;
+  // Closing waits for each connection, and one that is busy at that moment would then idle for all of IDLE_MS.
+  server.addHook('preClose', async () => {
+    server.server.keepAliveTimeout = 1;
+  });
   server.removeAllContentTypeParsers();
   server.addContentTypeParser('*', { parseAs: 'buffer' }, (_request, body, done) => done(null, body));
   return server;

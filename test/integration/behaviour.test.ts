@@ -215,7 +215,7 @@ describe.each(Object.keys(TRIGGERS))('under %s', (name) => {
     await nb.edit({ content: '# new', podOverrides: { hostNetwork: true } });
     const refused = await nb.reason('PodSecurityViolation');
     expect(refused).toMatchObject({ pod, configMap, restart: { status: 'True', reason: 'EditNotApplied' } });
-    expect(refused.ready.message).toMatch(/hostNetwork.*keeps running/);
+    expect(refused.ready.message).toMatch(/keeps running.*hostNetwork/);
     await nb.edit({ podOverrides: null });
     expect(uid((await nb.settled()).pod)).not.toBe(uid(pod));
   });

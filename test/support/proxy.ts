@@ -25,7 +25,7 @@ function describeCall({ method, url }, body) {
 }
 
 /** What a handler can do with a call. */
-function exchange(incoming, outgoing, body, upstream) {
+function exchange(call, incoming, outgoing, upstream) {
   const send = () =>
     new Promise((resolve, reject) => {
       const forwarded = request(upstream.server + incoming.url, {
@@ -33,8 +33,12 @@ function exchange(incoming, outgoing, body, upstream) {
         method: incoming.method,
         headers: incoming.headers,
       });
-      forwarded.on('response', resolve).on('error', reject).end(body);
-      outgoing.on('close', () => outgoing.writableFinished || forwarded.destroy());
+      forwarded.on('error', reject).on('response', (answer) => {
+        call.code = answer.statusCode;
+        resolve(answer);
+      });
+      forwarded.end(call.body);
+      if (call.verb === 'watch') outgoing.on('close', () => forwarded.destroy());
     });
   return {
     /** `relay` takes the place of copying the answer's body. */
@@ -43,7 +47,7 @@ function exchange(incoming, outgoing, body, upstream) {
       answer.on('error', () => outgoing.destroy());
       outgoing.writeHead(answer.statusCode, answer.headers).flushHeaders();
       relay(answer, outgoing);
-      return answer.statusCode;
+      return true;
     },
     /** The API server carries it out, and the caller hears nothing. */
     async commit() {
@@ -65,8 +69,8 @@ export async function startProxy(cluster, role = 'reconciler') {
     const body = await text(incoming);
     const call = { ...describeCall(incoming, body), at: Date.now(), authorization: incoming.headers.authorization };
     proxy.calls.push(call);
-    const actions = exchange(incoming, outgoing, body, upstream);
-    if (!(await proxy.handle(call, actions))) call.code = await actions.forward();
+    const actions = exchange(call, incoming, outgoing, upstream);
+    if (!(await proxy.handle(call, actions))) await actions.forward();
   };
   const server = createServer(
     tls,
@@ -92,6 +96,10 @@ export async function startProxy(cluster, role = 'reconciler') {
       return { release: () => release(false), reached };
     },
     writes: () => proxy.calls.filter(({ isWrite }) => isWrite),
+    /** How many Pods the API server has made in a namespace, whether or not the caller heard of them. */
+    podsMade: (namespace) =>
+      proxy.calls.filter((call) => call.kind === 'create pods' && call.namespace === namespace && call.code === 201)
+        .length,
     /** For running the functions in this process. */
     context: (options = {}) => ({
       client: KubeClient.connect({ KUBECONFIG: kubeconfig }, FIELD_MANAGER, options),
