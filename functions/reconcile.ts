@@ -71,11 +71,12 @@ class Run {
         return { dueAt, isTransient: failures.some(({ transient }) => transient) };
       }
 
-      if (this.#isFromCache && steps.some((step) => this.#repeatsCreate(notebook, step))) {
+      if (this.#isFromCache && steps.some((step) => this.#outdatesCache(notebook, step))) {
         await this.#observe();
       } else if (!this.#isConfirmed && steps.some(({ action }) => action === 'patch' || action === 'delete')) {
-        this.#notebook = await this.#read(notebookKind(this.#context.settings), this.#ref);
-        this.#isConfirmed = true;
+        const current = await this.#client.get(NOTEBOOKS, this.#ref);
+        this.#isConfirmed = current?.metadata.resourceVersion === notebook.metadata.resourceVersion;
+        if (!this.#isConfirmed) await this.#observe();
       } else {
         const landed = await Promise.all(steps.map((step) => this.#attempt(notebook, step)));
         this.#isConfirmed = false;
@@ -85,9 +86,12 @@ class Run {
     throw new Error('the notebook or its children keep changing');
   }
 
-  /** The cache cannot see an object without our labels, and a repeated create counts against a quota. */
-  #repeatsCreate(notebook: NotebookView, step: Step): boolean {
-    return step.action === 'create' && lastFailure(notebook, this.#progress, step) !== undefined;
+  #outdatesCache(notebook: NotebookView, step: Step): boolean {
+    // The cache cannot see an object without our labels, and a repeated create counts against a quota.
+    if (step.action === 'create') return lastFailure(notebook, this.#progress, step) !== undefined;
+    // Another reconciler may have seen newer children than we have. Overruling it would make the status flap.
+    const isDescribed = notebook.status?.observedGeneration === notebook.metadata.generation;
+    return step.action === 'status' && isDescribed && !notebook.isStatusFromHere;
   }
 
   async #read<T extends KubeObject, View extends KubeObject>(
@@ -107,6 +111,10 @@ class Run {
     ]);
     this.#notebook = notebook;
     this.#children = Object.fromEntries(CHILD_KINDS.map((kind, index) => [kind, children[index]]));
+    for (const kind of cache ? [] : CHILD_KINDS) {
+      const child = this.#children[kind];
+      if (child?.isLabelled) this.#context.cache?.remember(CHILDREN[kind], child);
+    }
     this.#isFromCache = cache !== undefined;
     this.#isConfirmed = false;
   }
@@ -153,7 +161,7 @@ class Run {
     const stored = await applyStatus(this.#client, NOTEBOOKS, notebook, status);
     // The write was conditional on the version, so nothing else has changed.
     const metadata = { ...notebook.metadata, resourceVersion: stored.metadata.resourceVersion };
-    this.#notebook = { ...notebook, metadata, status: stored.status };
+    this.#notebook = { ...notebook, metadata, status: stored.status, isStatusFromHere: true };
     this.#progress.hasWrittenStatus = true;
     cache?.remember(notebookKind(settings), this.#notebook);
     for (const notice of notices) await recordEvent(this.#client, log, notebook, notice);

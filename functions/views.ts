@@ -40,6 +40,8 @@ export interface NotebookView extends Notebook {
   sourceHash: string | undefined;
   /** Why no child can be made from this spec. */
   problem: string | undefined;
+  /** This version is the result of this process's own status write. */
+  isStatusFromHere: boolean;
 }
 
 function viewNotebook({ metadata, spec, status }: Notebook, settings: Settings): NotebookView {
@@ -53,6 +55,7 @@ function viewNotebook({ metadata, spec, status }: Notebook, settings: Settings):
     hash: undefined,
     sourceHash: undefined,
     problem: undefined,
+    isStatusFromHere: false,
   };
   const problems = specProblems({ metadata: notebook.metadata, spec }, settings);
   if (problems.length > 0) notebook.problem = problems.map(({ field, message }) => `${field}: ${message}`).join(' ');

@@ -83,7 +83,7 @@ export class Cache {
     for (const store of this.#stores.get(resource)?.values() ?? []) yield* store.values() as Iterable<View>;
   }
 
-  /** Makes the result of our own write readable before the watch brings it. */
+  /** Makes an object that the caller wrote or read, and has acted on, readable before the watch brings it. */
   remember<T extends KubeObject, View extends KubeObject>(kind: Viewed<T, View>, written: View): void {
     this.#store(kind, written.metadata).remember(written);
   }

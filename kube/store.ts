@@ -43,9 +43,12 @@ export class Store<T extends KubeObject, View extends KubeObject> implements Wat
     return this.#seen.values();
   }
 
-  /** A write that the watch has already passed is dropped: its object may have been deleted since. */
+  /** A version that the watch has passed counts only if it is the one that the watch holds: it may be deleted by now. */
   remember(written: View): void {
-    if (versionOf(written) > this.#version) this.#written.set(keyOf(written.metadata), written);
+    const key = keyOf(written.metadata);
+    if (versionOf(written) > this.#version) this.#written.set(key, written);
+    else if (this.#seen.get(key)?.metadata.resourceVersion === written.metadata.resourceVersion)
+      this.#seen.set(key, written);
   }
 
   async replace(pages: AsyncIterable<Page<T>>): Promise<string> {

@@ -85,6 +85,16 @@ test.each(['marimos', 'pods', 'configmaps'])(
   },
 );
 
+test('a reconciler that has not seen the Pod become ready does not take Running back', async () => {
+  await nb.create();
+  await runOnce();
+  const finishStale = await lagging('pods');
+  await nb.markPodReady();
+  await runOnce();
+  expect(await finishStale()).toEqual([]);
+  expect((await nb.get()).status.phase).toBe('Running');
+});
+
 test("a reconciler that still sees a deleted notebook leaves its successor's children and status alone", async () => {
   await nb.create({ ...TYPICAL, volumeRetention: 'Delete' });
   await runOnce();

@@ -11,6 +11,7 @@ import { eventually, PASSWORD, Subject, TYPICAL } from '../support/subject.ts';
 import { runReady } from '../support/triggers.ts';
 
 const { REFERENCE_DIR } = process.env;
+const GUIDE = readFileSync('docs/migration.md', 'utf8');
 const uid = (object) => object.metadata.uid;
 
 describe('children that marimo-operator left', () => {
@@ -33,9 +34,7 @@ describe('children that marimo-operator left', () => {
     home = await Subject.in(cluster);
     for (const [name, options] of Object.entries(cases))
       before[name] = await leftByOperator(home.sibling(name), options);
-    const [, command, template] = /kubectl (get marimos,pods .*) -o go-template='([^']+)'/.exec(
-      readFileSync('docs/migration.md', 'utf8'),
-    );
+    const [, command, template] = /kubectl (get marimos,pods .*) -o go-template='([^']+)'/.exec(GUIDE);
     listedAsOpen = await cluster.kubectl([...command.split(' '), '-o', `go-template=${template}`]);
     await runReady(cluster, 'reconciler');
   });
@@ -83,6 +82,17 @@ describe('children that marimo-operator left', () => {
     expect(listedAsOpen.stdout.trim().split('\n')).toEqual(
       ['invalid-open', 'open-edit', 'open-run'].map((name) => `${namespace}/${name}`),
     );
+  });
+
+  test("the guide's wait ends, and then no volume has an owner", async () => {
+    const [, owned] = /-o jsonpath='(\{range.*)'/.exec(GUIDE);
+    const [, status] = /--for=jsonpath='(.*)'/.exec(GUIDE);
+    const waited = await cluster.kubectl(['wait', 'marimos', '--all', '-A', `--for=jsonpath=${status}`]);
+    expect(waited.stdout.match(/condition met/g)).toHaveLength(Object.keys(cases).length);
+    const listOwned = async () => (await cluster.kubectl(['get', 'pvc', '-A', '-o', `jsonpath=${owned}`])).stdout;
+    expect(await listOwned()).toBe('');
+    await home.sibling('disposable').start({ ...TYPICAL, volumeRetention: 'Delete' });
+    expect(await listOwned()).toBe(`${home.ref.namespace}/disposable\n`);
   });
 
   test('an invalid notebook keeps its Pod and its volume, and restarts once corrected', async () => {
