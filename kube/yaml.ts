@@ -117,7 +117,7 @@ function offsetOf(root: Node, path: (string | number)[]): number {
 
 /** kubectl also takes JSON objects one after another, as jq prints them. */
 function partsOf(text: string): string[] {
-  return text.startsWith('{') ? text.split(/(?<=\}\n+)(?=\{)/) : [text];
+  return text.startsWith('{') ? text.split(/(?=\{)(?<=\}\n+)/) : [text];
 }
 
 const CONTROL = /(?![\t\n\x85])\p{Cc}/u;

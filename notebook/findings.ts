@@ -50,12 +50,13 @@ export function valueAt(root: unknown, path: Path): unknown {
 
 /** The known name that `name` is probably a slip for: another case, or up to three edits in a long name. */
 export function nearest(name: string, known: string[]): string | undefined {
-  if (name.length > MAX_QUOTED || known.length === 0) return undefined;
+  const edits = name.length < 4 ? 1 : name.length < 12 ? 2 : 3;
+  const candidates = known.filter(({ length }) => Math.abs(length - name.length) <= edits);
+  if (name.length > MAX_QUOTED || candidates.length === 0) return undefined;
   const wanted = name.toLowerCase();
-  const lowered = known.map((candidate) => candidate.toLowerCase());
-  const edits = wanted.length < 4 ? 1 : wanted.length < 12 ? 2 : 3;
+  const lowered = candidates.map((candidate) => candidate.toLowerCase());
   const best = closest(wanted, lowered);
-  return distance(wanted, best) <= edits ? known[lowered.indexOf(best)] : undefined;
+  return distance(wanted, best) <= edits ? candidates[lowered.indexOf(best)] : undefined;
 }
 
 export function unknownField(name: string, known: string[]): string {

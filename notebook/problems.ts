@@ -1,6 +1,7 @@
 // Everything that can be said of one notebook, with no old version of it and no policy.
 import type { V1PodSpec } from '@kubernetes/client-node';
 import { below, collectInto, type Finding, fieldOf } from './findings.ts';
+import { desiredPodSpec } from './pod.ts';
 import { checkAppliedAuth } from './rules/auth.ts';
 import { checkStateRules } from './rules/cel.ts';
 import { checkOverrides } from './rules/overrides.ts';
@@ -17,7 +18,8 @@ export interface Inspection {
   warnings: Finding[];
   /** Whether the spec has the schema's types and sizes. If not, no other rule has looked at it. */
   isReadable: boolean;
-  podSpec?: V1PodSpec;
+  /** Undefined if the spec cannot be rendered. */
+  podSpec: () => V1PodSpec | undefined;
 }
 
 /** The spec may hold anything. It gets the CRD's defaults in place. */
@@ -29,22 +31,25 @@ export function inspect(notebook: Notebook, settings: Settings): Inspection {
   const [denyInSpec, warnInSpec] = [below(deny, 'spec'), below(warn, 'spec')];
 
   checkName(notebook, deny);
-  if (!checkSpecShape(spec, denyInSpec)) return { problems, warnings, isReadable: false };
+  if (!checkSpecShape(spec, denyInSpec)) return { problems, warnings, isReadable: false, podSpec: () => undefined };
   checkStateRules(spec, denyInSpec);
   checkAppliedAuth(notebook, deny);
   checkSpec(spec, denyInSpec);
   warnOfSpec(spec, warnInSpec);
 
   const { podOverrides, sidecars, mounts } = spec;
+  // Only these three add to the Pod anything that the rules above have not seen.
+  if (!podOverrides && !sidecars && !mounts) {
+    return { problems, warnings, isReadable: true, podSpec: () => desiredPodSpec(notebook, settings) };
+  }
   const canRender =
     !podOverrides || checkOverrides(podOverrides, below(denyInSpec, 'podOverrides'), below(warnInSpec, 'podOverrides'));
-  const podSpec = canRender ? renderPod(notebook, settings, deny) : undefined;
-  // Only these three add to the Pod anything that the rules above have not seen.
-  if (podSpec && (podOverrides || sidecars || mounts)) {
-    checkRendered(podSpec, notebook, settings, problems);
-    warnOfPod(podSpec, spec, warn);
+  const pod = canRender ? renderPod(notebook, settings, deny) : undefined;
+  if (pod) {
+    checkRendered(pod, notebook, settings, problems);
+    warnOfPod(pod, spec, warn);
   }
-  return { problems, warnings, isReadable: true, podSpec };
+  return { problems, warnings, isReadable: true, podSpec: () => pod };
 }
 
 /** Why a create of this notebook would be denied. For stored notebooks, which may never have met the webhook. */

@@ -51,9 +51,11 @@ export function admit(request: AdmissionRequest, settings: Settings, policy?: Po
     ? judgeUpdate(object, now, oldObject, () => inspectOld(oldObject))
     : { denials: now.problems, warnings: now.warnings };
 
-  if (now.isReadable || verdict.denials.length === 0) {
-    const oldPod = () => (oldObject ? inspectOld(oldObject).podSpec : undefined);
-    policy?.judge({ request, podSpec: now.podSpec, oldPodSpec: oldPod }, verdict);
+  if (policy && (now.isReadable || verdict.denials.length === 0)) {
+    policy.judge(
+      { request, podSpec: now.podSpec, oldPodSpec: () => oldObject && inspectOld(oldObject).podSpec() },
+      verdict,
+    );
   }
   // A denied request does nothing, so there is nothing to warn of.
   return verdict.denials.length > 0 ? { denials: verdict.denials, warnings: [] } : verdict;

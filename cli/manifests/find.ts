@@ -1,7 +1,6 @@
 // Finds the notebooks in files, folders and standard input.
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { buffer } from 'node:stream/consumers';
 import { decodeText, parseDocuments, type SourceDocument } from '../../kube/yaml.ts';
 import { isRecord } from '../../notebook/findings.ts';
 import { NOTEBOOKS } from '../../notebook/names.ts';
@@ -50,7 +49,7 @@ export async function findNotebooks(paths: string[]): Promise<Manifest[]> {
   if (paths.length === 0) throw new Error('no input: name files or folders, or - for standard input');
   const manifests: Manifest[] = [];
   for (const file of paths.flatMap(filesAt)) {
-    const text = decodeText(file === STDIN ? await buffer(process.stdin) : readFileSync(file));
+    const text = decodeText(file === STDIN ? Buffer.concat(await process.stdin.toArray()) : readFileSync(file));
     for (const document of parseDocuments(text, file === STDIN ? '<stdin>' : file)) {
       for (const manifest of notebooksIn(document)) manifests.push(manifest);
     }

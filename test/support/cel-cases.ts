@@ -37,6 +37,7 @@ const TRUE = [
   `${S}.podOverrides.constructor.x == 1 && !has(${S}.toString) && !('__proto__' in ${S})`,
   `${S}.?auth.?password.orValue('none') == 'none' && ${S}.?storage.size.hasValue() && ${S}.?storage.size.value() == '1.5Gi'`,
   `object.metadata.labels[?'x'].or(object.metadata.labels[?'team']).orValue('') == 'ml' && !${S}.env[?5].hasValue()`,
+  `dyn(1) == 1.0 && dyn('a') != 1 && double('1.5') == 1.5 && string(double(${S}.port)) == '2718'`,
   `optional.of(1).hasValue() && !optional.none().hasValue()`,
   `${S}.?storage == ${S}.?storage && ${S}.?storage != ${S}.?auth && ${S}.?auth == optional.none() && ${S}.?port == optional.of(2718)`,
   `${S}.env.exists(e, has(e.valueFrom)) && ${S}.env.exists_one(e, e.name == 'A') && ${S}.env.all(e, size(e.name) == 1)`,
@@ -66,6 +67,7 @@ const TRUE = [
 ];
 
 const FALSE = [
+  `has(${S}.image.tag)`,
   `${S}.env.all(e, has(e.value))`,
   `${S}.env.all(e, e.value == '2')`,
   `${S}.image.matches('^marimo')`,
@@ -77,6 +79,10 @@ const ERROR = [
   `${S}.auth.password == 1`,
   `has(${S}.auth.password)`,
   `${S}.env[2].name == 'C'`,
+  `${S}.env[-1].name == 'B'`,
+  `double(${S}.image.substring(0, 0)) == 0.0`,
+  `${S}.env.join() == ''`,
+  `${S}.image.contains(${S}.port)`,
   `${S}.env.all(e, e.value == '1')`,
   `${S}.env.exists_one(e, e.value == '1')`,
   `${S}.port + 0.5 > 1.0`,

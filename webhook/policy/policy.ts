@@ -25,7 +25,7 @@ export interface Rule {
 export interface Subject {
   request: AdmissionRequest;
   /** Undefined if the spec cannot be rendered. Such a notebook gets no Pod, so rules on the Pod are left out. */
-  podSpec: V1PodSpec | undefined;
+  podSpec: () => V1PodSpec | undefined;
   oldPodSpec: () => V1PodSpec | undefined;
 }
 
@@ -51,7 +51,7 @@ function celPod(pod: object | undefined): unknown {
 function isUntouched({ expression }: Rule, { request, podSpec, oldPodSpec }: Subject): boolean {
   const { object, oldObject } = request;
   if (!oldObject || expression.reads.length === 0) return false;
-  const now = { object, pod: podOf(object, podSpec) };
+  const now = { object, pod: podOf(object, podSpec()) };
   const before = { object: oldObject, pod: podOf(oldObject, oldPodSpec()) };
   return expression.reads.every(
     (path) => Object.hasOwn(now, path[0] ?? '') && isDeepStrictEqual(valueAt(now, path), valueAt(before, path)),
@@ -76,7 +76,7 @@ export class Policy {
 
     for (const rule of this.rules) {
       if (rule.namespaces && !rule.namespaces.includes(namespace)) continue;
-      if (!subject.podSpec && rule.expression.reads.some(([variable]) => variable === 'pod')) continue;
+      if (!variables.pod && rule.expression.reads.some(([variable]) => variable === 'pod')) continue;
       let { action, message } = rule;
       try {
         if (rule.expression.holds(variables, deadline)) continue;
@@ -99,7 +99,7 @@ export class Policy {
       object: ifRead('object', () => toCel(object)),
       oldObject: ifRead('oldObject', () => toCel(oldObject)),
       request: ifRead('request', () => toCel(request)),
-      pod: ifRead('pod', () => celPod(podOf(object, podSpec))),
+      pod: ifRead('pod', () => celPod(podOf(object, podSpec()))),
     };
   }
 }
