@@ -103,6 +103,8 @@ export function planStatus(situation: Situation, failures: FailedStep[]): Status
     condition(situation, 'Ready', { holds: ready.phase === 'Running', reason: ready.reason, message }),
     condition(situation, 'RestartPending', restartPending(situation)),
   ];
+  // Users take observedGeneration as the sign that deleting the notebook will leave its volume.
+  const isClaimBehind = failures.some(({ step }) => step === 'patch PersistentVolumeClaim');
   const host = `${metadata.name}.${metadata.namespace}.svc.${settings.clusterDomain}`;
 
   const status: NotebookStatus = {
@@ -113,7 +115,7 @@ export function planStatus(situation: Situation, failures: FailedStep[]): Status
     podName: own.Pod?.metadata.name,
     serviceName: own.Service?.metadata.name,
     claimName: spec.storage && own.PersistentVolumeClaim?.metadata.name,
-    observedGeneration: metadata.generation,
+    observedGeneration: isClaimBehind ? stored?.observedGeneration : metadata.generation,
     conditions,
     failedSteps: failures.length > 0 ? failures : undefined,
     endedPod: endedPod(situation),

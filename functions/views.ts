@@ -57,13 +57,14 @@ function viewNotebook({ metadata, spec, status }: Notebook, settings: Settings):
     problem: undefined,
     isStatusFromHere: false,
   };
-  const problems = specProblems({ metadata: notebook.metadata, spec }, settings);
-  if (problems.length > 0) notebook.problem = problems.map(({ field, message }) => `${field}: ${message}`).join(' ');
+  // One object that threw here would stop the watch for all.
   try {
+    const problems = specProblems(notebook, settings).map(({ field, message }) => `${field}: ${message}`);
+    notebook.problem = problems.join('; ') || undefined;
     notebook.hash = podHash(notebook);
     notebook.sourceHash = sourceHash(spec);
   } catch {
-    notebook.problem ??= 'spec: cannot be hashed.';
+    notebook.problem ??= 'spec: cannot be hashed';
   }
   return notebook;
 }

@@ -156,3 +156,17 @@ test('a step that keeps failing backs off and shows in the status, while other n
   for (const [index, least] of [375, 750, 1500].entries())
     expect(tries[index + 1] - tries[index]).toBeGreaterThanOrEqual(least);
 });
+
+test('the status does not catch up with Retain while the volume still has its owner', async () => {
+  const nb = await Subject.in(cluster);
+  const proxy = await watching(
+    nb,
+    ({ kind }, { fail }) => kind === 'patch persistentvolumeclaims' && (fail(403), true),
+  );
+  await nb.start({ ...TYPICAL, volumeRetention: 'Delete' });
+  await nb.edit({ volumeRetention: 'Retain' });
+  expect((await nb.reason('Refused')).notebook.status.observedGeneration).toBe(1);
+  proxy.handle = () => false;
+  await eventually(async () => expect((await nb.get()).status.observedGeneration).toBe(2));
+  expect((await nb.get(CLAIMS)).metadata.ownerReferences).toBeUndefined();
+});
