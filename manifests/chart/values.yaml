@@ -7,6 +7,7 @@ trigger: watch
 watchNamespaces: []
 clusterDomain: cluster.local
 policies: []
+ownerChangesNeedDelete: false
 
 notebooks:
   uid: 1000
@@ -37,7 +38,7 @@ knative:
   sweepSchedule: "*/5 * * * *"
   maxScale: 3
   resources:
-    requests: {cpu: 20m, memory: 96Mi}
+    requests: {cpu: 20m, memory: 192Mi}
     limits: {memory: 1Gi}
 
 keda:

@@ -3,19 +3,19 @@ import { createServer as createHttpsServer } from 'node:https';
 import { createServer } from 'node:net';
 import { json } from 'node:stream/consumers';
 import { pino } from 'pino';
-import { afterAll, afterEach, beforeAll, expect, test, vi } from 'vitest';
+import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
 import { SECRETS } from '../../kube/resources.ts';
 import { NOTEBOOKS } from '../../notebook/names.ts';
 import { RELEASE, resource } from '../../sandbox/installation.ts';
 import { managedCertificate } from '../../webhook/certificates/managed.ts';
 import { freePort, startCluster } from '../support/cluster.ts';
+import { eventually } from '../support/subject.ts';
 
 const SECRET = { namespace: RELEASE, name: `${RELEASE}-webhook` };
 const CONFIGURATIONS = ['Mutating', 'Validating'].map((type) =>
   resource('admissionregistration.k8s.io/v1', `${type}WebhookConfiguration`),
 );
 const TIMING = { lifetimeMs: 86_400_000, pollMs: 100, promoteAfterMs: 2000, retireAfterMs: 4000 };
-const eventually = (check) => vi.waitFor(check, { timeout: 60_000, interval: 50 });
 
 let cluster;
 let url;

@@ -1,11 +1,12 @@
 // The chart against a real API server. There is no node, so the webhook is registered and down.
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { NOTEBOOKS } from '../../notebook/names.ts';
 import { RELEASE, resource } from '../../sandbox/installation.ts';
 import { startCluster } from '../support/cluster.ts';
+import { eventually } from '../support/subject.ts';
 import { asList, CHART, lacksProgram, renderChart, succeed } from '../support/tools.ts';
 
 const { REFERENCE_DIR } = process.env;
@@ -15,7 +16,6 @@ const CRDS = resource('apiextensions.k8s.io/v1', 'CustomResourceDefinition');
 const CRD = { name: 'marimos.marimo.io' };
 const NOTEBOOK = { name: 'kept', namespace: 'default' };
 const RESTRICTED = { 'pod-security.kubernetes.io/warn': 'restricted' };
-const eventually = (check) => vi.waitFor(check, { timeout: 60_000, interval: 100 });
 
 describe.skipIf(lacksProgram('helm'))('the chart', () => {
   let cluster;
@@ -93,9 +93,10 @@ describe.skipIf(lacksProgram('helm'))('the chart', () => {
     }
   });
 
-  test('an upgrade to watchNamespaces takes away the permissions everywhere else', async () => {
+  test('an upgrade to watchNamespaces grants in those, and takes the permissions away elsewhere', async () => {
     const team = await cluster.namespace();
-    await helm('upgrade', ...CHART, '--set', `image=a,watchNamespaces={${team}}`);
+    await helm('upgrade', ...CHART, '--set', `image=a,watchNamespaces={${team}},ownerChangesNeedDelete=true`);
+    await eventually(async () => expect(await may('reconciler', 'delete', 'persistentvolumeclaims', team)).toBe(true));
     await eventually(async () => expect(await may('reconciler', 'watch', 'marimos', team)).toBe(true));
     await eventually(async () => expect(await may('reconciler', 'create', 'pods', 'default')).toBe(false));
   });

@@ -21,6 +21,10 @@ metadata:
   {{- end }}
 rules:
   {{- toYaml $rules | nindent 2 }}
+  {{- if and $root.Values.ownerChangesNeedDelete (has $role (list "reconciler" "function")) }}
+  {{- /* Never used to delete. OwnerReferencesPermissionEnforcement asks for it before an owner may change. */}}
+  - {apiGroups: [""], resources: [services, persistentvolumeclaims], verbs: [delete]}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}Binding
