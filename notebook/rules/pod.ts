@@ -8,7 +8,7 @@ import type { Notebook } from '../schema.ts';
 /** Searching all of a long list for each missing name would be quadratic. */
 const MAX_SUGGESTED = 32;
 
-export function containersOf(pod: V1PodSpec): { container: V1Container; path: Path }[] {
+export function containersOf(pod: Partial<V1PodSpec>): { container: V1Container; path: Path }[] {
   return (['initContainers', 'containers'] as const).flatMap((list) =>
     (pod[list] ?? []).map((container, index) => ({ container, path: [list, index] })),
   );

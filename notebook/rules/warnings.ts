@@ -46,6 +46,9 @@ export function warnOfSpec(spec: NotebookSpec, warn: Report): void {
 
 /** Paths are the notebook's. */
 export function warnOfPod(pod: V1PodSpec, spec: NotebookSpec, warn: Report): void {
+  for (const { container, path } of containersOf((spec.podOverrides ?? {}) as Partial<V1PodSpec>)) {
+    if (container.env) warnOfEnv(container.env, below(warn, 'spec', 'podOverrides', ...path, 'env'));
+  }
   for (const { container, path } of containersOf(pod)) {
     if (!container.securityContext?.privileged) continue;
     const mount = spec.mounts?.findIndex((uri, i) => uri.startsWith('cw://') && mountName(i) === container.name) ?? -1;

@@ -54,6 +54,7 @@ const CREATES: Row[] = [
   allow("the plugin's mount", { mounts: ['sshfs:///home/me'] }, { 'spec.mounts[0]': 'plugin' }),
   allow('a token in the source', { source: 'https://PLANTED@example.com/r.git' }, { 'spec.source': 'credential' }),
   allow('a password in a variable', { env: [{ name: 'DB', value: 'postgres://me:PLANTED@db/x' }] }, { 'spec.env[0].value': 'credential' }),
+  allow('a patched variable that older clusters refuse', marimo({ env: [{ name: '1A' }] }), { [`${PATCH}.containers[0].env[0].name`]: 'Kubernetes 1.32' }),
   allow('a field from a later Kubernetes', { podOverrides: { workloadRef: { name: 'x' } } }, { [`${PATCH}.workloadRef`]: 'newer' }),
 
   ...['01-intro', 'a.b', 'a'.repeat(64)].map(named),
