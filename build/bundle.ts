@@ -2,13 +2,23 @@ import { readFile, rm } from 'node:fs/promises';
 import { build, type Plugin } from 'esbuild';
 import { parse } from 'yaml';
 
-/** KubeConfig imports the whole generated API client, which it does not need to read credentials. */
-const withoutGeneratedClient: Plugin = {
-  name: 'without-generated-client',
+/** Parts of libraries that we never call, and that would otherwise be half of what a server loads. */
+const UNUSED = [
+  // KubeConfig's generated API client, and its support for fetch.
+  '@kubernetes/client-node/dist/gen/index.js',
+  'node-fetch/',
+  // fastify's schema compilers, and its injection of requests for tests.
+  '@fastify/ajv-compiler/',
+  '@fastify/fast-json-stringify-compiler/',
+  'light-my-request/',
+  'prom-client/lib/(cluster|defaultMetrics|pushgateway|summary).js',
+];
+
+const withoutUnused: Plugin = {
+  name: 'without-unused',
   setup(bundler) {
-    bundler.onLoad({ filter: /client-node[\\/]dist[\\/]gen[\\/]index\.js$/ }, () => ({
-      contents: 'export let createConfiguration, ServerConfiguration;',
-    }));
+    const filter = new RegExp(`node_modules/(${UNUSED.join('|')})`);
+    bundler.onLoad({ filter }, () => ({ contents: 'module.exports = {};' }));
   },
 };
 
@@ -39,7 +49,7 @@ export async function bundle(): Promise<void> {
     banner: {
       js: "import{createRequire as __createRequire}from'node:module';const require=__createRequire(import.meta.url);",
     },
-    plugins: [withoutGeneratedClient, yamlAsJson],
+    plugins: [withoutUnused, yamlAsJson],
     logLevel: 'warning',
   });
 }
