@@ -9,6 +9,8 @@ import { type Archive, download, type Report } from './download.ts';
 
 const PROGRAMS = ['etcd', 'kube-apiserver', 'kubectl'];
 const CONDA_PACKAGES = ['kubernetes-server=1.34', 'kubernetes-client=1.34', 'etcd'];
+/** The rest of micromamba's output is about a prefix that we do not keep. */
+const CONDA_PROGRESS = /(Total download|Linking).*/g;
 
 const ENVTEST = 'envtest-v1.34.1';
 /** From envtest-releases.yaml in kubernetes-sigs/controller-tools. */
@@ -79,7 +81,9 @@ export async function findBinaries({ report, env = process.env, archive, signal 
       const prefix = join(scratch, 'env');
       const args = ['create', '--yes', '--prefix', prefix, '--override-channels', '--channel', 'conda-forge'];
       const running = exec('micromamba', [...args, ...CONDA_PACKAGES], { env, signal });
-      running.child.stdout?.on('data', (text: string) => text.trim() && report(text.trimEnd()));
+      running.child.stdout?.on('data', (text: string) => {
+        for (const [line] of text.matchAll(CONDA_PROGRESS)) report(`  ${line}`);
+      });
       await running;
       // Go programs: they need nothing else from the prefix.
       return join(prefix, 'bin');
