@@ -45,8 +45,9 @@ export const START_SCRIPT =
     u=$(command -v uv) && export UV="\${UV:-$u}"
     set -- python -c 'import sys,runpy;del sys.path[0];runpy.run_module("marimo",run_name="__main__")' "$@"
   else set -- marimo "$@"; fi
-  # marimo stops cleanly on INT, but only hears it once it has started. As PID 1 it would outlast TERM as well.
-  trap 'kill -INT $p; (sleep 1; kill $p) & wait $p; exit' TERM
+  # INT closes marimo's sessions, in a sandbox too. TERM still lets requests finish, but spares the wait for kernels to
+  # exit, and ends a marimo that has not started yet. As PID 1, marimo would outlast it.
+  trap 'kill -INT $p; (sleep .4; kill $p) & wait $p; exit' TERM
   "$@" & p=$!
   wait $p`;
 

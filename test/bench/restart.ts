@@ -17,6 +17,8 @@ if (!Number.isInteger(ROUNDS) || ROUNDS < 1) throw new Error('ROUNDS must be a w
 async function secondsToRestart(notebook: TestNotebook, restart: () => Promise<unknown>): Promise<number> {
   const [token, url] = [await notebook.token(), await notebook.url()];
   const session = await notebook.open(token);
+  await session.run('print("answer", 6 * 7)');
+  await session.hears('answer 42');
   const refusesOldToken = async () => {
     const headers = { authorization: `Basic ${btoa(`user:${token}`)}`, connection: 'close' };
     const { status } = await fetch(`${url}/api/status`, {

@@ -18,6 +18,7 @@ describe.concurrent('Ready names the cause, and clears once it is mended:', () =
     await eventually(async () => expect(await notebook.kubectl(['get', 'quota'])).toContain('pods: 0/0'));
     await notebook.apply({});
     await notebook.reason('QuotaExceeded', /none/);
+    await eventually(async () => expect(await notebook.events('QuotaExceeded')).not.toEqual([]));
     await notebook.kubectl(['delete', 'quota', 'none']);
     await notebook.reason('Running');
     expect(await notebook.events('QuotaExceeded')).toHaveLength(1);
