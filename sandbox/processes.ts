@@ -1,8 +1,9 @@
 // Child processes that cannot outlive this one.
 import { type ChildProcess, spawn } from 'node:child_process';
+import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import { createWriteStream } from 'node:fs';
-import { type AddressInfo, createServer } from 'node:net';
+import { createServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../kube/errors.ts';
 
@@ -108,10 +109,24 @@ export async function execute(program: string, args: string[], stdin = '', env =
   return { code: child.exitCode ?? 1, ...outcome };
 }
 
+/** Below the range that the kernel hands out, so that no connection takes a port before its server has started. */
+const PORTS = [20_000, 32_000] as const;
+const MAX_PORT_TRIES = 100;
+const portsGiven = new Set<number>();
+
 export async function freePort(): Promise<number> {
-  const server = createServer().listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const { port } = server.address() as AddressInfo;
-  await once(server.close(), 'close');
-  return port;
+  for (let tries = 0; tries < MAX_PORT_TRIES; tries++) {
+    const port = randomInt(...PORTS);
+    if (portsGiven.has(port)) continue;
+    portsGiven.add(port);
+    const server = createServer().listen(port, '127.0.0.1');
+    try {
+      await once(server, 'listening');
+      await once(server.close(), 'close');
+      return port;
+    } catch (error) {
+      if ((error as NodeJS.ErrnoException).code !== 'EADDRINUSE') throw error;
+    }
+  }
+  throw new Error(`no free port between ${PORTS.join(' and ')}`);
 }

@@ -9,7 +9,8 @@ import { NOTEBOOKS } from '../../notebook/names.ts';
 import { RELEASE } from '../../sandbox/installation.ts';
 import { execute } from '../../sandbox/processes.ts';
 import { issue } from '../../webhook/certificates/issue.ts';
-import { eventually, kubectl, NEEDS_ONE_NODE, ONE_NODE, run } from './support/cluster.ts';
+import { succeed } from '../support/tools.ts';
+import { eventually, kubectl, NEEDS_ONE_NODE, ONE_NODE } from './support/cluster.ts';
 import { inRelease, OWN_IMAGE, Release } from './support/release.ts';
 
 if (!ONE_NODE) console.warn(`Skipping the installation, which ${NEEDS_ONE_NODE}`);
@@ -191,7 +192,7 @@ describe.skipIf(!ONE_NODE)('an installation', () => {
   });
 
   test('helm uninstall deletes no notebook and no volume, and leaves nothing else', async () => {
-    await run('helm', ['uninstall', RELEASE, '--namespace', RELEASE]);
+    await succeed('helm', ['uninstall', RELEASE, '--namespace', RELEASE]);
     await eventually(admit);
     expect(await uidsOf(kept)).toEqual(uids);
     const kinds = `${CONFIGURATIONS},clusterroles,clusterrolebindings,roles,serviceaccounts,secrets,services,deployments`;

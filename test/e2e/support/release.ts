@@ -3,7 +3,8 @@ import { expect } from 'vitest';
 import { KubeClient } from '../../../kube/client.ts';
 import { RELEASE } from '../../../sandbox/installation.ts';
 import { Subject } from '../../support/subject.ts';
-import { eventually, IMAGE, kubectl, run } from './cluster.ts';
+import { succeed } from '../../support/tools.ts';
+import { eventually, IMAGE, kubectl } from './cluster.ts';
 
 export const OWN_IMAGE = 'localhost/marimo-serverless:test';
 
@@ -14,7 +15,7 @@ export class Release {
   readonly team = 'e2e-install';
 
   async prepare(): Promise<void> {
-    await run('test/e2e/support/build-image', [OWN_IMAGE]);
+    await succeed('test/e2e/support/build-image', [OWN_IMAGE]);
     for (const name of [RELEASE, this.team]) {
       await kubectl(['create', 'namespace', name]);
       await kubectl(['label', 'namespace', name, 'pod-security.kubernetes.io/enforce=restricted']);
@@ -24,7 +25,7 @@ export class Release {
   /** As docs/install.md has it. */
   async upgrade(values: object = {}, chart = 'manifests/chart'): Promise<void> {
     const flags = ['--install', '--namespace', RELEASE, '--take-ownership', '--force-conflicts', '--values', '-'];
-    await run('helm', ['upgrade', RELEASE, chart, ...flags], JSON.stringify({ image: OWN_IMAGE, ...values }));
+    await succeed('helm', ['upgrade', RELEASE, chart, ...flags], JSON.stringify({ image: OWN_IMAGE, ...values }));
     await this.rolledOut();
   }
 
@@ -45,7 +46,7 @@ export class Release {
   }
 
   async remove(): Promise<void> {
-    await run('helm', ['uninstall', RELEASE, '--namespace', RELEASE, '--ignore-not-found']);
+    await succeed('helm', ['uninstall', RELEASE, '--namespace', RELEASE, '--ignore-not-found']);
     await kubectl(['delete', '-f', 'manifests/install.yaml', '--ignore-not-found', '--timeout=150s']);
     await kubectl(['delete', 'namespace', this.team, '--ignore-not-found', '--timeout=150s']);
     this.client.close();
