@@ -18,7 +18,8 @@ const withoutUnused: Plugin = {
   name: 'without-unused',
   setup(bundler) {
     const filter = new RegExp(`node_modules/(${UNUSED.join('|')})`);
-    bundler.onLoad({ filter }, () => ({ contents: 'module.exports = {};' }));
+    // The names that KubeConfig imports must exist.
+    bundler.onLoad({ filter }, () => ({ contents: 'export let createConfiguration, ServerConfiguration, Headers;' }));
   },
 };
 
