@@ -17,11 +17,6 @@ export function prerequisites({ spec }: NotebookView): ChildKind[] {
   return kinds;
 }
 
-/** A current Pod of our own making is exempt: if another webhook makes it look open, replacing it would never end. */
-function isExposed(notebook: NotebookView, pod: PodView): boolean {
-  return pod.isOpen && authMode(notebook.spec) !== 'Open' && (pod.hash !== notebook.hash || pod.template === undefined);
-}
-
 /** Names the fields, never their values. */
 export function describeChange(notebook: NotebookView, pod: PodView): string {
   try {
@@ -35,6 +30,16 @@ export function describeChange(notebook: NotebookView, pod: PodView): string {
 
 function remove(pod: PodView, type: Notice['type'], reason: string, message: string): ChildStep {
   return { action: 'delete', kind, child: pod, notice: { type, reason, message, about: pod.metadata.uid ?? '' } };
+}
+
+/** An open Pod under a spec that is not open goes, whether or not it will have a successor. */
+export function closeExposedPod({ notebook, own: { Pod: pod } }: Situation): ChildStep | undefined {
+  if (!pod?.isOpen || pod.isTerminating || authMode(notebook.spec) === 'Open') return undefined;
+  const isCurrent = pod.hash === notebook.hash;
+  // If another webhook makes a current Pod of our own look open, replacing it would never end.
+  if (isCurrent && pod.template !== undefined) return undefined;
+  const change = isCurrent || pod.hash === undefined ? '' : `${describeChange(notebook, pod)}: `;
+  return remove(pod, 'Normal', 'Restarted', `Restarting because ${change}the Pod is open and the spec asks for auth.`);
 }
 
 function adopt(situation: Situation, pod: PodView): ChildStep | undefined {
@@ -55,16 +60,11 @@ export function planPod(situation: Situation): ChildStep | undefined {
     return isWanted ? { action: 'create', kind, object: desiredPod(notebook, settings) } : undefined;
   }
   if (pod.isTerminating) return undefined;
+  const closing = closeExposedPod(situation);
+  if (closing) return closing;
+  // Labels first: without them, no watch would see the Pod go.
+  if (!pod.isLabelled) return mend(situation, kind, pod);
   if (notebook.spec.suspend) return remove(pod, 'Normal', 'Suspended', 'Stopped the Pod: the notebook is suspended.');
-  if (isExposed(notebook, pod)) {
-    const change = pod.hash === undefined || pod.hash === notebook.hash ? '' : `${describeChange(notebook, pod)}: `;
-    return remove(
-      pod,
-      'Normal',
-      'Restarted',
-      `Restarting because ${change}the Pod is open and the spec asks for auth.`,
-    );
-  }
   if (pod.hash === undefined && notebook.hash) return adopt(situation, pod);
   if (notebook.problem) return mend(situation, kind, pod);
 

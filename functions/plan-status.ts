@@ -1,11 +1,13 @@
 import { authMode } from '../notebook/auth.ts';
-import { RESTARTED_AT_ANNOTATION } from '../notebook/names.ts';
+import { RESTARTED_AT_ANNOTATION, VOLUME_NOT_MOUNTED } from '../notebook/names.ts';
 import { TEMPLATE_VERSION } from '../notebook/pod.ts';
 import type { Condition, FailedStep, NotebookStatus } from '../notebook/schema.ts';
 import { claimRemark, isReattached } from './plan-claim.ts';
 import { describeChange } from './plan-pod.ts';
 import { type Readiness, readiness } from './readiness.ts';
+import { clip } from './redact.ts';
 import type { Notice, Situation, StatusStep } from './steps.ts';
+import { isDescribed, readyCondition } from './views.ts';
 
 type Verdict = Pick<Condition, 'reason' | 'message'> & { holds: boolean };
 
@@ -18,6 +20,10 @@ const MAX_MESSAGE = 2048;
 function restartPending({ notebook, own: { Pod: pod } }: Situation): Verdict {
   const advice = `Change the annotation ${RESTARTED_AT_ANNOTATION} to restart it.`;
   if (pod && !pod.isTerminating) {
+    if (notebook.spec.storage && !pod.mountsClaim) {
+      const message = 'The Pod is older than spec.storage, so a restart discards its files: copy them out first.';
+      return { holds: true, reason: VOLUME_NOT_MOUNTED, message };
+    }
     if (pod.hash !== notebook.hash) {
       return { holds: true, reason: 'EditNotApplied', message: `The Pod is behind: ${describeChange(notebook, pod)}.` };
     }
@@ -40,7 +46,7 @@ function condition({ notebook, now }: Situation, type: string, { holds, reason, 
     type,
     status,
     reason,
-    message: message.slice(0, MAX_MESSAGE),
+    message: clip(message, MAX_MESSAGE),
     lastTransitionTime: since,
     observedGeneration: notebook.metadata.generation,
   };
@@ -48,8 +54,7 @@ function condition({ notebook, now }: Situation, type: string, { holds, reason, 
 
 /** Outlives its Pod, to count towards the next back-off, until the spec changes. */
 function endedPod({ notebook, own: { Pod: pod }, now }: Situation): NotebookStatus['endedPod'] {
-  const { metadata, status } = notebook;
-  const last = status?.observedGeneration === metadata.generation ? status?.endedPod : undefined;
+  const last = isDescribed(notebook) ? notebook.status?.endedPod : undefined;
   const uid = pod?.metadata.uid;
   if (!pod?.hasEnded || pod.isTerminating || !uid || last?.uid === uid) return last;
   const count = last && now - Date.parse(last.replaceAt) < STABLE_MS ? last.count + 1 : 1;
@@ -65,9 +70,8 @@ function notices({ notebook, own }: Situation, ready: Readiness, remark = ''): N
     const message = `Attached the existing PersistentVolumeClaim "${metadata.name}" with its files. ${remark}`.trim();
     found.push({ type: 'Normal', reason: 'VolumeReattached', message, about: claim.metadata.uid ?? '' });
   }
-  const stored = status?.conditions?.find(({ type }) => type === 'Ready');
   const isKnown =
-    status?.phase === 'Failed' && stored?.reason === ready.reason && stored.observedGeneration === metadata.generation;
+    isDescribed(notebook) && status?.phase === 'Failed' && readyCondition(status)?.reason === ready.reason;
   if (ready.phase === 'Failed' && !isKnown) {
     const about = `${metadata.generation}/${own.Pod?.metadata.uid}`;
     found.push({ type: 'Warning', reason: ready.reason, message: ready.message, about });

@@ -3,7 +3,7 @@ import type { Settings } from '../notebook/settings.ts';
 import { isOurs } from './ownership.ts';
 import { planClaim } from './plan-claim.ts';
 import { planConfigMap } from './plan-config-map.ts';
-import { planPod } from './plan-pod.ts';
+import { closeExposedPod, planPod } from './plan-pod.ts';
 import { planService } from './plan-service.ts';
 import { planStatus } from './plan-status.ts';
 import { type ChildStep, nameOf, type Progress, type Situation, type Step } from './steps.ts';
@@ -17,6 +17,20 @@ export function lastFailure(notebook: NotebookView, progress: Progress, step: Ch
   const matches = (failed: FailedStep): boolean =>
     failed.step === name && failed.generation === notebook.metadata.generation;
   return progress.failed.findLast(matches) ?? notebook.status?.failedSteps?.find(matches);
+}
+
+function nextRound(situation: Situation): { due: ChildStep[]; waiting: FailedStep[] } {
+  const { notebook, progress, now } = situation;
+  const due: ChildStep[] = [];
+  const waiting: FailedStep[] = [];
+  for (const planner of PLANNERS) {
+    const step = planner(situation);
+    const failure = step && lastFailure(notebook, progress, step);
+    // One try in each run, however slow the run is.
+    if (failure && (Date.parse(failure.retryAt) > now || progress.failed.includes(failure))) waiting.push(failure);
+    else if (step) due.push(step);
+  }
+  return { due, waiting };
 }
 
 /**
@@ -37,33 +51,39 @@ export function plan(
   const situation: Situation = { notebook, children, own, settings, now, progress };
 
   if (notebook.metadata.deletionTimestamp) {
-    // The garbage collector takes over. Letting go of a volume is the one thing that cannot wait.
+    // The garbage collector takes over. Letting go of a volume, and closing an open Pod, cannot wait for it.
     const isOwned = own.PersistentVolumeClaim?.owners.some(({ uid }) => uid === notebook.metadata.uid);
-    const step = isOwned && planClaim(situation);
-    return step ? [step] : [];
+    return [isOwned ? planClaim(situation) : undefined, closeExposedPod(situation)].filter(
+      (step) => step !== undefined,
+    );
   }
 
-  const due: Step[] = [];
-  const waiting: FailedStep[] = [];
-  for (const planner of PLANNERS) {
-    const step = planner(situation);
-    const failure = step && lastFailure(notebook, progress, step);
-    // One try in each run, however slow the run is.
-    if (failure && (Date.parse(failure.retryAt) > now || progress.failed.includes(failure))) waiting.push(failure);
-    else if (step) due.push(step);
+  let round = nextRound(situation);
+  if (round.due.some(({ action }) => action === 'dry-run')) {
+    // No use trying the Pod while the step after that has to wait.
+    const afterwards = nextRound({ ...situation, progress: { ...progress, acceptedHash: notebook.hash } });
+    if (afterwards.due.length === 0) round = afterwards;
   }
-  if (due.length > 0) return due;
-  const status = planStatus(situation, waiting);
+  if (round.due.length > 0) return round.due;
+  const status = planStatus(situation, round.waiting);
   return status ? [status] : [];
 }
 
-/** When a plan that is empty at `now` stops being so, if time alone can do that. */
-export function nextDue({ status, metadata }: NotebookView, now: number): number | undefined {
-  if (metadata.deletionTimestamp) return undefined;
-  const times = (status?.failedSteps ?? []).map(({ retryAt }) => Date.parse(retryAt));
+/** What is left after a run. */
+export interface Outcome {
+  /** When to run again even if no event comes. */
+  dueAt?: number;
+  /** What is due then needs only time, and not that someone mends its cause. */
+  retryHelps: boolean;
+}
+
+/** For a notebook whose plan is empty at `now`. */
+export function outlook({ status, metadata }: NotebookView, now: number): Outcome {
+  const waits = (status?.failedSteps ?? []).map(({ retryAt, transient }) => ({ at: Date.parse(retryAt), transient }));
   const replaceAt = Date.parse(status?.endedPod?.replaceAt ?? '');
-  if (replaceAt > now) times.push(replaceAt);
-  return times.length > 0 ? Math.min(...times) : undefined;
+  if (replaceAt > now) waits.push({ at: replaceAt, transient: true });
+  if (metadata.deletionTimestamp || waits.length === 0) return { retryHelps: false };
+  return { dueAt: Math.min(...waits.map(({ at }) => at)), retryHelps: waits.some(({ transient }) => transient) };
 }
 
 /** Whether a run has work to do. A notebook that cannot be planned counts, so that its run reports why. */

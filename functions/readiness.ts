@@ -1,5 +1,6 @@
 import { childLabels } from '../notebook/names.ts';
 import type { FailedStep, NotebookStatus } from '../notebook/schema.ts';
+import { PATIENT_ATTEMPTS } from './failure.ts';
 import { prerequisites } from './plan-pod.ts';
 import { withoutSecrets } from './redact.ts';
 import type { Situation } from './steps.ts';
@@ -11,14 +12,10 @@ export interface Readiness {
   message: string;
 }
 
-/** A blip of the API server, or a quota that has yet to see the old Pod go, is over by then. */
-const ATTEMPTS_BEFORE_FAILED = 4;
-
-function afterFailure({ own }: Situation, { reason, message, transient, attempts, step }: FailedStep): Readiness {
-  const mayPass = transient || (reason === 'QuotaExceeded' && step === 'create Pod');
+function afterFailure({ own }: Situation, { reason, message, transient, attempts }: FailedStep): Readiness {
   const keepsPod = own.Pod && !own.Pod.isTerminating && !own.Pod.hasEnded;
   return {
-    phase: mayPass && attempts < ATTEMPTS_BEFORE_FAILED ? 'Pending' : 'Failed',
+    phase: transient && attempts < PATIENT_ATTEMPTS ? 'Pending' : 'Failed',
     reason,
     message: keepsPod ? `The existing Pod keeps running. ${message}` : message,
   };

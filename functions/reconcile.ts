@@ -8,12 +8,20 @@ import { NOTEBOOKS } from '../notebook/names.ts';
 import type { Settings } from '../notebook/settings.ts';
 import { recordEvent } from './events.ts';
 import { dryRun, write } from './execute.ts';
-import { failedStep, NameConflictError } from './failure.ts';
-import { lastFailure, nextDue, plan } from './plan.ts';
+import { failedStep, StepError } from './failure.ts';
+import { lastFailure, type Outcome, outlook, plan } from './plan.ts';
 import { nameConflict } from './readiness.ts';
 import { loggable } from './redact.ts';
 import type { ChildStep, Progress, StatusStep, Step } from './steps.ts';
-import { CHILD_KINDS, CHILDREN, type Children, childRef, type NotebookView, notebookKind } from './views.ts';
+import {
+  CHILD_KINDS,
+  CHILDREN,
+  type Children,
+  childRef,
+  isDescribed,
+  type NotebookView,
+  notebookKind,
+} from './views.ts';
 
 export interface Context {
   client: KubeClient;
@@ -23,13 +31,6 @@ export interface Context {
   cache?: Cache;
   deadlineMs?: number;
   onRun?: (result: 'done' | 'retry' | 'error', seconds: number) => void;
-}
-
-export interface Outcome {
-  /** When to run again even if no event comes. */
-  dueAt?: number;
-  /** A step waits on a failure of the API server, not on a refusal. */
-  isTransient: boolean;
 }
 
 const DEADLINE_MS = 30_000;
@@ -62,14 +63,10 @@ class Run {
     await this.#observe(this.#context.cache);
     for (let round = 0; round < MAX_ROUNDS; round++) {
       const notebook = this.#notebook;
-      if (!notebook) return { isTransient: false };
+      if (!notebook) return { retryHelps: false };
       const now = Date.now();
       const steps = plan(notebook, this.#children, this.#context.settings, now, this.#progress);
-      if (steps.length === 0) {
-        const dueAt = nextDue(notebook, now);
-        const failures = dueAt === undefined ? [] : (notebook.status?.failedSteps ?? []);
-        return { dueAt, isTransient: failures.some(({ transient }) => transient) };
-      }
+      if (steps.length === 0) return outlook(notebook, now);
 
       if (this.#isFromCache && steps.some((step) => this.#outdatesCache(notebook, step))) {
         await this.#observe();
@@ -90,8 +87,7 @@ class Run {
     // The cache cannot see an object without our labels, and a repeated create counts against a quota.
     if (step.action === 'create') return lastFailure(notebook, this.#progress, step) !== undefined;
     // Another reconciler may have seen newer children than we have. Overruling it would make the status flap.
-    const isDescribed = notebook.status?.observedGeneration === notebook.metadata.generation;
-    return step.action === 'status' && isDescribed && !notebook.isStatusFromHere;
+    return step.action === 'status' && isDescribed(notebook) && !notebook.isStatusFromHere;
   }
 
   async #read<T extends KubeObject, View extends KubeObject>(
@@ -145,7 +141,7 @@ class Run {
       return;
     }
     if (step.action === 'create' && this.#children[step.kind]) {
-      throw new NameConflictError(nameConflict(step.kind, step.object.metadata.name));
+      throw new StepError('NameConflict', nameConflict(step.kind, step.object.metadata.name));
     }
 
     const kind = CHILDREN[step.kind];
@@ -153,6 +149,9 @@ class Run {
     const child = written && kind.view(written);
     this.#children = { ...this.#children, [step.kind]: child };
     if (child) cache?.remember(kind, child);
+    if (step.action === 'patch' && child?.metadata.resourceVersion === step.child.metadata.resourceVersion) {
+      throw new StepError('Refused', `Cannot patch the ${step.kind}: another admission webhook undoes the change.`);
+    }
     if (step.action === 'delete' && step.notice) await recordEvent(this.#client, log, notebook, step.notice);
   }
 

@@ -1,8 +1,8 @@
 import type { Viewed } from '../kube/cache.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { type KubeObject, keyOf, type Ref } from '../kube/resources.ts';
-import { isPending } from './plan.ts';
-import type { Context, Outcome } from './reconcile.ts';
+import { isPending, type Outcome } from './plan.ts';
+import type { Context } from './reconcile.ts';
 import { CHILD_KINDS, CHILDREN, childrenFrom, notebookKind } from './views.ts';
 
 export interface SweepResult {
@@ -60,7 +60,7 @@ export async function sweep(
   const work = async (): Promise<void> => {
     for (const notebook of remaining) {
       const outcome = deadline.aborted ? undefined : await run(notebook).catch(() => undefined);
-      if (!outcome || outcome.isTransient) unfinished++;
+      if (!outcome || outcome.retryHelps) unfinished++;
     }
   };
   await Promise.all(Array.from({ length: WORKERS }, work));

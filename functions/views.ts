@@ -21,6 +21,7 @@ import {
   CREATED_FOR_ANNOTATION,
   childLabels,
   configMapName,
+  DATA_VOLUME,
   FIELD_DIGESTS_ANNOTATION,
   HASH_ANNOTATION,
   NOTEBOOKS,
@@ -30,7 +31,7 @@ import {
 } from '../notebook/names.ts';
 import { podAuth } from '../notebook/pod-auth.ts';
 import { specProblems } from '../notebook/problems.ts';
-import type { Notebook } from '../notebook/schema.ts';
+import type { Condition, Notebook, NotebookStatus } from '../notebook/schema.ts';
 import type { Settings } from '../notebook/settings.ts';
 import { diagnosePod } from './diagnosis.ts';
 
@@ -69,6 +70,15 @@ function viewNotebook({ metadata, spec, status }: Notebook, settings: Settings):
   return notebook;
 }
 
+/** Whether the stored status is about this generation. `status.observedGeneration` itself can be held back. */
+export function isDescribed({ metadata, status }: NotebookView): boolean {
+  return readyCondition(status)?.observedGeneration === metadata.generation;
+}
+
+export function readyCondition(status: NotebookStatus | undefined): Condition | undefined {
+  return status?.conditions?.find(({ type }) => type === 'Ready');
+}
+
 export function notebookKind(settings: Settings): Viewed<Notebook, NotebookView> {
   return { resource: NOTEBOOKS, view: (notebook) => viewNotebook(notebook, settings) };
 }
@@ -96,6 +106,7 @@ export interface PodView extends ChildView {
   /** Undefined on a Pod that we did not make. */
   template: string | undefined;
   isOpen: boolean;
+  mountsClaim: boolean;
   hasEnded: boolean;
   /** Undefined when the Pod is ready. */
   diagnosis: ReturnType<typeof diagnosePod>;
@@ -108,6 +119,8 @@ function viewPod(pod: Pod): PodView {
     fieldDigests: annotations?.[FIELD_DIGESTS_ANNOTATION],
     template: annotations?.[TEMPLATE_ANNOTATION],
     isOpen: podAuth(pod.spec) === 'Open',
+    mountsClaim:
+      pod.spec?.volumes?.some((volume) => volume.name === DATA_VOLUME && volume.persistentVolumeClaim) ?? false,
     hasEnded: pod.status?.phase === 'Failed' || pod.status?.phase === 'Succeeded',
     diagnosis: diagnosePod(pod),
   });

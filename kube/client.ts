@@ -2,6 +2,7 @@ import type { CredentialSource } from './credentials.ts';
 import { hasCode } from './errors.ts';
 import { collectionPath, type KubeObject, objectPath, type Ref, type Resource } from './resources.ts';
 import { type Request, Transport, type TransportOptions } from './transport.ts';
+import { escapeForYaml } from './yaml-escape.ts';
 
 export interface Selection {
   /** Undefined selects every namespace. */
@@ -83,7 +84,7 @@ export class KubeClient {
     return this.#write({
       method: 'PATCH',
       path: objectPath(resource, object.metadata) + (subresource ? `/${subresource}` : ''),
-      body: { apiVersion: resource.apiVersion, kind: resource.kind, ...object },
+      body: escapeForYaml(JSON.stringify({ apiVersion: resource.apiVersion, kind: resource.kind, ...object })),
       contentType: 'application/apply-patch+yaml',
       query: { force: 'true' },
     });

@@ -9,6 +9,7 @@ export interface Request {
   method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
   path: string;
   query?: Record<string, string | undefined>;
+  /** A string is sent as it is, anything else as JSON. */
   body?: unknown;
   contentType?: string;
   signal?: AbortSignal;
@@ -92,7 +93,7 @@ export class Transport {
 
   async #send({ method, path, query, body, contentType, signal, silenceMs }: Request): Promise<IncomingMessage> {
     const { agent, auth, headers } = await this.#credentials.connection();
-    const payload = body === undefined ? undefined : JSON.stringify(body);
+    const payload = body === undefined || typeof body === 'string' ? body : JSON.stringify(body);
     const timeout = silenceMs ?? this.#options.silenceMs ?? SILENCE_MS;
     return new Promise((resolve, reject) => {
       const outgoing = httpsRequest({

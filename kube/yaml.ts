@@ -12,6 +12,7 @@ import {
   type Scalar,
   visit,
 } from 'yaml';
+import { escapeForYaml, NEEDS_ESCAPE } from './yaml-escape.ts';
 
 export interface Place {
   file: string;
@@ -154,9 +155,6 @@ export function parseDocuments(text: string, file: string, { uniqueKeys = false 
   return documents;
 }
 
-/** The library prints these as they are. kubectl refuses them, or reads them as line breaks. */
-const NEEDS_ESCAPE = /[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g;
-
 /** One document, which kubectl reads back to the same value. */
 export function toYaml(value: object): string {
   const document = new Document(value, { version: '1.1', aliasDuplicateObjects: false });
@@ -168,6 +166,5 @@ export function toYaml(value: object): string {
         node.type = 'QUOTE_DOUBLE';
     },
   });
-  const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
-  return document.toString({ lineWidth: 0 }).replace(NEEDS_ESCAPE, escaped);
+  return escapeForYaml(document.toString({ lineWidth: 0 }));
 }

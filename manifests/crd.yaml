@@ -712,7 +712,7 @@ spec:
                         description: The cause, in full.
                         type: string
                       transient:
-                        description: True if the API server failed, false if it refused.
+                        description: Whether it may pass with nothing changed, as when the API server failed.
                         type: boolean
                       generation:
                         description: The generation that it was tried for. A new one is tried at once.

@@ -760,7 +760,7 @@ spec:
                         description: What was tried, such as "create Pod".
                         type: string
                       transient:
-                        description: True if the API server failed, false if it refused.
+                        description: Whether it may pass with nothing changed, as when the API server failed.
                         type: boolean
                     required:
                       - step

@@ -35,7 +35,7 @@ export function childMetadata(notebook: Notebook, owned = true): Metadata {
 }
 
 /** Targets are named, so that the Service still reaches the old Pod while an edit of `port` is refused. */
-export function servicePorts({ port, sidecars = [] }: NotebookSpec): V1ServicePort[] {
+function servicePorts({ port, sidecars = [] }: NotebookSpec): V1ServicePort[] {
   const exposed = (name: string, port: number): V1ServicePort => ({ name, port, targetPort: name, protocol: 'TCP' });
   return [
     exposed(MARIMO_PORT_NAME, port),

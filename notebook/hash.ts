@@ -1,6 +1,7 @@
 // The hash is stored on every Pod. Any change to what this file computes restarts every notebook.
 import { hash } from 'node:crypto';
 import { tryQuantity } from '../kube/quantity.ts';
+import { authMode } from './auth.ts';
 import { RESTARTED_AT_ANNOTATION } from './names.ts';
 import type { Notebook, NotebookSpec } from './schema.ts';
 
@@ -63,7 +64,7 @@ export function podInput({ metadata, spec }: Pick<Notebook, 'metadata' | 'spec'>
     if (!isEmpty(json)) input[field] = json;
   };
   // `auth: {}` differs from no auth, so it is wrapped in a list, which keeps it.
-  add('auth', spec.auth && [spec.auth]);
+  add('auth', authMode(spec) === 'Token' ? undefined : [spec.auth]);
   add('baseUrl', spec.baseUrl);
   add('content', spec.content && sha256(spec.content));
   add('env', spec.env);

@@ -17,6 +17,9 @@ export const ALLOW_OPEN_ANNOTATION = 'marimo.io/allow-unauthenticated';
 export const SOURCE_HASH_ANNOTATION = 'marimo.io/source-hash';
 export const CREATED_FOR_ANNOTATION = 'marimo.io/created-for';
 
+/** A reason of RestartPending, which the webhook reads too. */
+export const VOLUME_NOT_MOUNTED = 'VolumeNotMounted';
+
 export const MARIMO_CONTAINER = 'marimo';
 export const DATA_VOLUME = 'notebook-data';
 export const NOTEBOOK_DIR = '/home/marimo/notebooks';

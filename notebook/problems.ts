@@ -4,6 +4,7 @@ import { below, collectInto, type Finding, fieldOf } from './findings.ts';
 import { desiredPodSpec } from './pod.ts';
 import { checkAppliedAuth } from './rules/auth.ts';
 import { checkStateRules } from './rules/cel.ts';
+import { warnOfDroppedNulls } from './rules/last-applied.ts';
 import { checkOverrides } from './rules/overrides.ts';
 import { checkRendered, renderPod } from './rules/rendered.ts';
 import { checkSpecShape } from './rules/shape.ts';
@@ -36,6 +37,7 @@ export function inspect(notebook: Notebook, settings: Settings): Inspection {
   checkAppliedAuth(notebook, deny);
   checkSpec(spec, denyInSpec);
   warnOfSpec(spec, warnInSpec);
+  warnOfDroppedNulls(notebook, warn);
 
   const { podOverrides, sidecars, mounts } = spec;
   // Only these three add to the Pod anything that the rules above have not seen.

@@ -144,7 +144,7 @@ const failedStep = object('A write that the API server did not accept.', {
   step: text('What was tried, such as "create Pod".'),
   reason: text('The cause, as one word.'),
   message: text('The cause, in full.'),
-  transient: flag('True if the API server failed, false if it refused.'),
+  transient: flag('Whether it may pass with nothing changed, as when the API server failed.'),
   generation: count('The generation that it was tried for. A new one is tried at once.'),
   attempts: count('How often it has failed in a row.'),
   retryAt: time('When it is tried again.'),

@@ -1,11 +1,14 @@
 // Says what an allowed update will do to the running notebook.
 import type { Report } from '../notebook/findings.ts';
 import { changedFields, podInput } from '../notebook/hash.ts';
+import { VOLUME_NOT_MOUNTED } from '../notebook/names.ts';
 import type { Notebook } from '../notebook/schema.ts';
 
 function previewPod(notebook: Notebook, old: Notebook, warn: Report): void {
   if (old.spec.suspend) return;
-  const loss = old.spec.storage ? '' : ' It has no storage, so its files will be discarded: download them first.';
+  const isOnVolume = old.spec.storage && !old.status?.conditions?.some(({ reason }) => reason === VOLUME_NOT_MOUNTED);
+  const lack = old.spec.storage ? 'Its Pod does not mount the storage yet' : 'It has no storage';
+  const loss = isOnVolume ? '' : ` ${lack}, so its files will be discarded: download them first.`;
   if (notebook.spec.suspend) {
     if (loss) warn(`this stops the notebook.${loss}`, 'spec', 'suspend');
     return;

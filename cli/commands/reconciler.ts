@@ -1,4 +1,5 @@
-import { countByPhase, startReconciler } from '../../functions/triggers/watch.ts';
+import { startReconciler } from '../../functions/triggers/reconciler.ts';
+import { countByPhase } from '../../functions/triggers/watch.ts';
 import { createServer } from '../../kube/http-server.ts';
 import role from '../../manifests/chart/files/rbac/reconciler.yaml';
 import { CLUSTER_SETTINGS_HELP, checkAccess, connect } from '../cluster.ts';

@@ -2,7 +2,7 @@
 import { isLabel } from '../../kube/names.ts';
 import { below, isRecord, type Report, valueAt } from '../../notebook/findings.ts';
 import { validate as validateEnvelope } from '../../notebook/generated/envelope.js';
-import { lastApplied } from '../../notebook/rules/auth.ts';
+import { lastApplied, NULL_NEEDS_SERVER_SIDE, nullsIn } from '../../notebook/rules/last-applied.ts';
 import {
   isLabelValue,
   isQualifiedName,
@@ -54,11 +54,12 @@ export function asSubmitted(manifest: Record<string, unknown>, report: Report): 
   return notebook;
 }
 
-/** Client-side apply copies the whole manifest into an annotation. */
-export function warnOfSize({ spec }: Notebook, warn: Report): void {
+/** Client-side apply copies the whole manifest into an annotation, and drops its nulls. */
+export function warnOfClientSideApply({ spec }: Notebook, warn: Report): void {
   if (Buffer.byteLength(JSON.stringify(spec)) > MAX_ANNOTATION_BYTES) {
     warn('is too large for client-side apply: use kubectl apply --server-side', 'spec');
   }
+  for (const path of nullsIn(spec.podOverrides)) warn(NULL_NEEDS_SERVER_SIDE, 'spec', 'podOverrides', ...path);
 }
 
 function keepUnapplied(wanted: unknown, live: unknown, applied: unknown): unknown {
@@ -71,11 +72,18 @@ function keepUnapplied(wanted: unknown, live: unknown, applied: unknown): unknow
   return Object.fromEntries([...structuredClone(kept), ...merged]);
 }
 
-/** `kubectl apply` keeps what was set on the live object by other means, such as `kubectl annotate`. */
+/**
+ * `kubectl apply` keeps what was set on the live object by other means, such as `kubectl annotate`. With no last-applied
+ * annotation to tell which fields those are, they are taken to be the annotations alone.
+ */
 export function asApplied(notebook: Notebook, old: Notebook): Notebook {
   const applied = lastApplied(old);
-  if (!applied) return notebook;
   const { annotations = {} } = notebook.metadata;
-  const wanted = { ...notebook, metadata: { ...notebook.metadata, annotations } };
-  return keepUnapplied(wanted, old, applied) as Notebook;
+  const wanted = structuredClone({ ...notebook, metadata: { ...notebook.metadata, annotations } });
+  if (applied) dropNulls(wanted.spec.podOverrides);
+  return keepUnapplied(
+    wanted,
+    applied ? old : { metadata: { annotations: old.metadata.annotations } },
+    applied,
+  ) as Notebook;
 }

@@ -6,7 +6,7 @@ import type { Notebook } from '../../notebook/schema.ts';
 import type { Settings } from '../../notebook/settings.ts';
 import { type AdmissionRequest, admit, type Verdict } from '../../webhook/admit.ts';
 import type { Policy } from '../../webhook/policy/policy.ts';
-import { asApplied, asSubmitted, warnOfSize } from './as-submitted.ts';
+import { asApplied, asSubmitted, warnOfClientSideApply } from './as-submitted.ts';
 import type { Manifest } from './find.ts';
 
 export interface PlacedFinding extends Place {
@@ -84,7 +84,7 @@ export function judge(manifest: Manifest, context: Context): Judgement {
   const { denials = [], warnings = [], isUpdate = false } = notebook ? verdictOn(notebook, context) : {};
   const errors = place(manifest, [...faults, ...denials], 'error');
   const allowed = errors.length === 0;
-  if (notebook && allowed) warnOfSize(notebook, collectInto(warnings));
+  if (notebook && allowed) warnOfClientSideApply(notebook, collectInto(warnings));
   const findings = allowed ? place(manifest, warnings, 'warning') : errors;
   return { file: manifest.locate([]).file, notebook, isUpdate, allowed, findings };
 }

@@ -2,7 +2,8 @@ import type { FastifyInstance } from 'fastify';
 import { messageOf } from '../../kube/errors.ts';
 import { createServer } from '../../kube/http-server.ts';
 import { keyOf, type Ref } from '../../kube/resources.ts';
-import { type Context, type Outcome, reconcile } from '../reconcile.ts';
+import type { Outcome } from '../plan.ts';
+import { type Context, reconcile } from '../reconcile.ts';
 import { type SweepResult, sweep } from '../sweep.ts';
 import { CloudEventError, parseCloudEvent, type Trigger } from './cloud-event.ts';
 import { Coalescer } from './coalesce.ts';
@@ -35,14 +36,14 @@ export function createFunctionServer(context: Context, namespaces: string[]): Fa
     if (trigger.type === 'sweep') return (await sweeps.run('', sweepOnce)).unfinished > 0;
     if (trigger.type === 'other') return false;
     const isWatched = namespaces.length === 0 || namespaces.includes(trigger.notebook.namespace);
-    return isWatched && (await run(trigger.notebook)).isTransient;
+    return isWatched && (await run(trigger.notebook)).retryHelps;
   }
 
   const server = createServer(MAX_EVENT_BYTES);
   server.post<{ Body: Buffer | undefined }>('/', async ({ headers, body = Buffer.alloc(0) }, reply) => {
     try {
       const shouldRetry = await handle(parseCloudEvent(headers, body));
-      return shouldRetry ? reply.code(503).send('the API server failed: try again\n') : reply.code(204).send();
+      return shouldRetry ? reply.code(503).send('not finished: try again\n') : reply.code(204).send();
     } catch (error) {
       return reply.code(error instanceof CloudEventError ? 400 : 503).send(`${messageOf(error)}\n`);
     }

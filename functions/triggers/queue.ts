@@ -1,7 +1,7 @@
 import { backOffMs } from '../../kube/back-off.ts';
 
 /** Most urgent first: a user's edit, anything else that has just happened, and what a list or a timer brought up. */
-export const URGENCIES = ['edit', 'event', 'backlog'] as const;
+const URGENCIES = ['edit', 'event', 'backlog'] as const;
 export type Urgency = (typeof URGENCIES)[number];
 
 /** Resolves with the time at which to run the key again, if any. A rejection runs it again after a back-off. */

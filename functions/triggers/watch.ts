@@ -1,17 +1,12 @@
-import type { Logger } from 'pino';
 import { Cache, type CacheOptions } from '../../kube/cache.ts';
-import type { KubeClient } from '../../kube/client.ts';
 import { messageOf } from '../../kube/errors.ts';
-import { keyOf, type Ref } from '../../kube/resources.ts';
+import type { Ref } from '../../kube/resources.ts';
 import type { Settings } from '../../notebook/settings.ts';
-import { type Context, reconcile } from '../reconcile.ts';
+import type { Context } from '../reconcile.ts';
 import { CHILD_KINDS, CHILDREN, type NotebookView, notebookKind, notebookNameOf } from '../views.ts';
-import { KeyedQueue, type Urgency } from './queue.ts';
+import type { Urgency } from './queue.ts';
 
 export type WatchScope = Omit<CacheOptions, 'onError'>;
-
-/** Enough to hide the round trips to a distant API server, and few enough to stay within its fair share. */
-const WORKERS = 16;
 
 function isEdit(before: NotebookView | undefined, after: NotebookView | undefined): boolean {
   if (!before || !after) return false;
@@ -20,7 +15,7 @@ function isEdit(before: NotebookView | undefined, after: NotebookView | undefine
 
 /** Caches notebooks and their children, and names the notebook that each change concerns. */
 export function watchNotebooks(
-  { client, settings, log }: { client: KubeClient; settings: Settings; log: Logger },
+  { client, settings, log }: Context,
   scope: WatchScope,
   onChange: (notebook: Ref, urgency: Urgency) => void = () => {},
 ): Cache {
@@ -38,26 +33,6 @@ export function watchNotebooks(
     });
   }
   return cache;
-}
-
-export interface Reconciler {
-  cache: Cache;
-  queue: KeyedQueue;
-  stop: () => Promise<void>;
-}
-
-export function startReconciler(context: Context, scope: WatchScope): Reconciler {
-  const queue = new KeyedQueue(async (key) => {
-    const [namespace, name = ''] = key.split('/');
-    return (await reconcile(cached, { namespace, name })).dueAt;
-  }, WORKERS);
-  const cache = watchNotebooks(context, scope, (notebook, urgency) => queue.add(keyOf(notebook), urgency));
-  const cached = { ...context, cache };
-  const stop = async (): Promise<void> => {
-    await queue.stop();
-    cache.stop();
-  };
-  return { cache, queue, stop };
 }
 
 export function countByPhase(cache: Cache, settings: Settings): Record<string, number> {

@@ -1,27 +1,16 @@
 // The rules on `auth` that need annotations, which a CRD cannot see.
 import { authMode } from '../auth.ts';
-import { isRecord, type Report, unknownField, valueAt } from '../findings.ts';
+import { isRecord, type Report, unknownField } from '../findings.ts';
 import { ALLOW_OPEN_ANNOTATION } from '../names.ts';
 import type { Notebook } from '../schema.ts';
+import { appliedWithNulls } from './last-applied.ts';
 import { wrongType } from './shape.ts';
-
-export const LAST_APPLIED_ANNOTATION = 'kubectl.kubernetes.io/last-applied-configuration';
-
-/** The manifest that client-side `kubectl apply` last sent, if there is one. */
-export function lastApplied({ metadata }: Notebook): unknown {
-  try {
-    return JSON.parse(metadata.annotations?.[LAST_APPLIED_ANNOTATION] ?? 'null');
-  } catch {
-    return null;
-  }
-}
 
 /** Client-side apply drops a null, so `auth: {password: null}` arrives as `auth: {}`. Its annotation still shows it. */
 export function checkAppliedAuth(notebook: Notebook, report: Report): void {
-  const { metadata, spec } = notebook;
-  if (!spec.auth || !String(metadata.annotations?.[LAST_APPLIED_ANNOTATION]).includes('null')) return;
-  const applied = valueAt(lastApplied(notebook), ['spec', 'auth']);
-  if (!isRecord(applied)) return;
+  const { spec } = notebook;
+  const applied = spec.auth && appliedWithNulls(notebook, 'auth');
+  if (!spec.auth || !isRecord(applied)) return;
   for (const [key, value] of Object.entries(applied)) {
     if (value !== null || Object.hasOwn(spec.auth, key)) continue;
     report(key === 'password' ? wrongType(null, 'object') : unknownField(key, ['password']), 'spec', 'auth', key);

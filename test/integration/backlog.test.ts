@@ -57,7 +57,7 @@ test('a notebook that is permanently broken counts only until its status says so
   const nb = (await Subject.in(cluster)).sibling('01-intro');
   await nb.create();
   await pending(1);
-  expect(await run(nb)).toEqual({ dueAt: undefined, isTransient: false });
+  expect(await run(nb)).toEqual({ retryHelps: false });
   await pending(0);
 });
 

@@ -1,6 +1,6 @@
 // One set of behaviours, run under each trigger with that trigger's own permissions.
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { CLAIMS, CONFIG_MAPS, PODS, QUOTAS, SERVICES } from '../../kube/resources.ts';
+import { CLAIMS, CONFIG_MAPS, PODS, SERVICES } from '../../kube/resources.ts';
 import { childLabels, NOTEBOOKS } from '../../notebook/names.ts';
 import { startCluster } from '../support/cluster.ts';
 import { CONTENT, eventually, PASSWORD, Subject, TYPICAL } from '../support/subject.ts';
@@ -15,19 +15,6 @@ beforeAll(async () => {
   cluster = await startCluster();
 });
 afterAll(() => cluster?.stop());
-
-/** No quota controller runs, so the test keeps the books. */
-async function setQuota(nb, hard, used, name = 'quota') {
-  const quota = nb.sibling(name);
-  await nb.client.apply(QUOTAS, { metadata: quota.ref, spec: { hard } });
-  await quota.patchStatus(QUOTAS, { hard, used });
-  const probe = { metadata: { ...nb.ref, name: 'probe' }, spec: { containers: [{ name: 'c', image: 'i' }] } };
-  if (hard.pods === used.pods) {
-    await eventually(() =>
-      expect(nb.client.create(PODS, probe, { dryRun: true })).rejects.toMatchObject({ code: 403 }),
-    );
-  }
-}
 
 describe.each(Object.keys(TRIGGERS))('under %s', (name) => {
   let trigger;
@@ -231,15 +218,16 @@ describe.each(Object.keys(TRIGGERS))('under %s', (name) => {
     const nb = await Subject.in(cluster);
     const resources = (memory) => ({ requests: { memory } });
     const { pod } = await nb.start({ resources: resources('1Gi') });
-    await setQuota(nb, { 'requests.memory': '1536Mi' }, { 'requests.memory': '1Gi' }, 'b-memory');
-    await setQuota(nb, { pods: '1' }, { pods: '1' }, 'a-count');
+    await nb.setQuota({ 'requests.memory': '1536Mi' }, { 'requests.memory': '1Gi' }, 'b-memory', ['NotTerminating']);
+    await nb.setQuota({ 'requests.memory': '0' }, { 'requests.memory': '0' }, 'c-jobs', ['Terminating']);
+    await nb.setQuota({ pods: '1' }, { pods: '1' }, 'a-count');
     await nb.edit({ resources: resources('2Gi') });
     expect(uid((await nb.reason('QuotaExceeded')).pod)).toBe(uid(pod));
 
     await nb.edit({ resources: resources('1200Mi') });
     await eventually(async () => expect(await nb.get(PODS)).toBeUndefined());
-    await setQuota(nb, { 'requests.memory': '1536Mi' }, { 'requests.memory': '0', pods: '0' }, 'b-memory');
-    await setQuota(nb, { pods: '1' }, { pods: '0' }, 'a-count');
+    await nb.setQuota({ 'requests.memory': '1536Mi' }, { 'requests.memory': '0' }, 'b-memory', ['NotTerminating']);
+    await nb.setQuota({ pods: '1' }, { pods: '0' }, 'a-count');
     await nb.settled();
   });
 

@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { reconcile } from '../../functions/reconcile.ts';
+import { tryQuantity } from '../../kube/quantity.ts';
 import { specSchema } from '../../notebook/schema.ts';
 import { startCluster } from '../support/cluster.ts';
 import { startProxy } from '../support/proxy.ts';
@@ -35,10 +36,11 @@ async function endsAsBAlone(a, b, extraPasses) {
     () => undefined,
     (error) => error,
   );
-  if (denial) {
-    expect(denial.status.message).toMatch(/spec\.(storage|auth)/);
-    return false;
-  }
+  const storageOf = ({ storage }) => storage && `${tryQuantity(storage.size)} ${storage.storageClassName}`;
+  const isOpen = ({ auth }) => JSON.stringify(auth) === '{}';
+  const breaks = a.storage && storageOf(a) !== storageOf(b) ? 'spec.storage' : isOpen(b) && !isOpen(a) && 'spec.auth';
+  expect(denial?.status.message).toEqual(breaks ? expect.stringContaining(breaks) : undefined);
+  if (denial) return false;
   await alone.create(b);
   await Promise.all([reconcile(context, edited.ref), reconcile(context, alone.ref)]);
   await edited.settled();
@@ -56,9 +58,7 @@ test('the specs under test cover every field', () => {
 });
 
 test('setting, changing or unsetting any one field ends as the new spec alone does, or is denied', async () => {
-  const denied = [];
-  for (const [a, b] of SINGLE_CHANGES) if (!(await endsAsBAlone(a, b, 1))) denied.push(a);
-  expect(denied.every(({ storage }) => storage)).toBe(true);
+  for (const [a, b] of SINGLE_CHANGES) await endsAsBAlone(a, b, 1);
 });
 
 test(

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { reconcile } from '../../functions/reconcile.ts';
 import { sweep } from '../../functions/sweep.ts';
-import { startReconciler } from '../../functions/triggers/watch.ts';
+import { startReconciler } from '../../functions/triggers/reconciler.ts';
 import { CLAIMS } from '../../kube/resources.ts';
 import { leftByOperator } from '../support/adopted.ts';
 import { startCluster } from '../support/cluster.ts';

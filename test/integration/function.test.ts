@@ -169,6 +169,25 @@ describe('a run', () => {
     }
   });
 
+  test('a quota that has yet to see the old Pod go, and a Pod that has ended, ask for a retry and need no sweep', async () => {
+    const nb = await Subject.in(cluster);
+    const retriesToTheEnd = async () => {
+      await eventually(async () => expect(await send(fn.url, about(nb))).toEqual(DONE));
+      expect((await nb.state()).ready.reason).toBe('Starting');
+    };
+    await nb.create();
+    await send(fn.url, about(nb));
+    await nb.setQuota({ pods: '1' }, { pods: '1' });
+    await nb.edit({ mode: 'run' });
+    expect((await send(fn.url, about(nb))).status).toBe(503);
+    await nb.setQuota({ pods: '5' }, { pods: '0' });
+    await retriesToTheEnd();
+
+    await nb.patchStatus(PODS, { phase: 'Failed' });
+    expect((await send(fn.url, about(nb, PODS))).status).toBe(503);
+    await retriesToTheEnd();
+  });
+
   test('a run ends at its deadline', async () => {
     const nb = await Subject.in(cluster);
     const { url } = await startCounting([], { deadlineMs: 200 });

@@ -5,7 +5,7 @@ import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, afterEach, beforeAll, beforeEach, expect, onTestFinished, test } from 'vitest';
 import { reconcile } from '../../functions/reconcile.ts';
-import { startReconciler } from '../../functions/triggers/watch.ts';
+import { startReconciler } from '../../functions/triggers/reconciler.ts';
 import { CLAIMS, CONFIG_MAPS, PODS, SERVICES } from '../../kube/resources.ts';
 import { childLabels, HASH_ANNOTATION, NOTEBOOKS } from '../../notebook/names.ts';
 import { resource } from '../../sandbox/installation.ts';
@@ -222,7 +222,7 @@ test('in a namespace that is being deleted, the refusal is recorded once and the
   expect((await nb.reason('Refused')).ready.message).toContain('being terminated');
   await nb.delete();
   await nb.collectGarbage();
-  expect(await runOnce()).toEqual({ isTransient: false });
+  expect(await runOnce()).toEqual({ retryHelps: false });
   expect([queue.depth, proxy.podsMade(nb.ref.namespace)]).toEqual([0, 1]);
 });
 
@@ -270,3 +270,26 @@ test('a volume that is deleted under a running Pod holds up a restart, which wou
   await nb.edit({ mode: 'run' });
   expect((await nb.reason('WaitingForCleanup')).pod).toEqual(pod);
 });
+
+test('a patch that another webhook undoes is reported, and backs off', async () => {
+  await nb.create();
+  await runOnce();
+  await nb.patch(SERVICES, { spec: { type: 'NodePort' } });
+  proxy.handle = (call) => {
+    if (call.kind === 'patch services') call.body = '{}'.padEnd(call.body.length);
+  };
+  expect(await runOnce()).toEqual({ dueAt: expect.any(Number), retryHelps: false });
+  expect((await nb.state()).ready).toMatchObject({ reason: 'Refused', message: expect.stringContaining('undoes') });
+  expect(proxy.calls.filter(({ kind }) => kind === 'patch services')).toHaveLength(1);
+});
+
+test.each(['\x7f\x92', 'a\x85b\u2028 c', `x${'😀'.repeat(2000)}`, '😀'.repeat(2000)])(
+  'a refusal with awkward characters is written to the status once (%#)',
+  async (message) => {
+    await nb.create();
+    proxy.handle = ({ kind }, { fail }) => kind === 'create pods' && (fail(403, {}, { message }), true);
+    await runOnce();
+    expect((await nb.state()).ready.message).toContain(message.slice(0, 7 - (message.codePointAt(0) > 0xffff)));
+    expect(proxy.calls.filter(({ kind }) => kind === 'patch status')).toHaveLength(1);
+  },
+);

@@ -17,6 +17,7 @@ const uid = (object) => object.metadata.uid;
 describe('children that marimo-operator left', () => {
   const cases = {
     plain: {},
+    'late-storage': { isScratch: true },
     'stale-port': { spec: { ...TYPICAL, port: 9000 } },
     'stale-content': { spec: { ...TYPICAL, content: '# newer' } },
     'open-run': { spec: { ...TYPICAL, mode: 'run' }, args: ['run', '--headless'] },
@@ -51,6 +52,24 @@ describe('children that marimo-operator left', () => {
     await nb.edit({ env: [{ name: 'A', value: 'b' }] });
     expect((await nb.settled()).restart.status).toBe('False');
     expect(await nb.events()).toMatchObject([{ message: 'Restarting because env changed.' }]);
+  });
+
+  test('a Pod that never mounted its storage says that a restart discards its files, and so does the edit', async () => {
+    const { restart } = await home.sibling('late-storage').settled();
+    expect(restart).toMatchObject({ reason: 'VolumeNotMounted', message: expect.stringContaining('copy them out') });
+    await cluster.startWebhook();
+    const restarting = (name) =>
+      cluster.kubectl([
+        '-n',
+        home.ref.namespace,
+        'annotate',
+        'marimo',
+        name,
+        'marimo.io/restarted-at=now',
+        '--dry-run=server',
+      ]);
+    expect((await restarting('late-storage')).stderr).toContain('files will be discarded');
+    expect((await restarting('plain')).stderr).toMatch(/restarts the notebook \(changed: restarted-at\)\.\n$/);
   });
 
   test('a stale port is corrected, and targets the adopted Pod by name', async () => {

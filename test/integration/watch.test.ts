@@ -1,6 +1,6 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test } from 'vitest';
-import { startReconciler } from '../../functions/triggers/watch.ts';
+import { startReconciler } from '../../functions/triggers/reconciler.ts';
 import { Cache, NotCachedError, NotSyncedError } from '../../kube/cache.ts';
 import { CONFIG_MAPS, objectPath, PODS } from '../../kube/resources.ts';
 import { resource } from '../../sandbox/installation.ts';

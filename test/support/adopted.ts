@@ -8,7 +8,10 @@ import { Subject, TYPICAL } from './subject.ts';
 export const operatorClient = (client) => new KubeClient(client.transport, 'manager');
 
 /** `args` are those that the operator gave marimo when it made the Pod, whatever the spec says now. */
-export async function leftByOperator(nb, { spec = TYPICAL, args = ['edit', '--headless'], metadata: more = {} } = {}) {
+export async function leftByOperator(
+  nb,
+  { spec = TYPICAL, args = ['edit', '--headless'], isScratch = false, metadata: more = {} } = {},
+) {
   const notebook = await nb.create(spec, more);
   const client = operatorClient(nb.client);
   const labels = childLabels(nb.ref.name);
@@ -20,8 +23,12 @@ export async function leftByOperator(nb, { spec = TYPICAL, args = ['edit', '--he
     args,
     ports: [{ name: 'http', containerPort: 2718 }],
   };
+  const source = isScratch ? { emptyDir: {} } : { persistentVolumeClaim: { claimName: nb.ref.name } };
   await Promise.all([
-    client.create(PODS, { metadata, spec: { containers: [container] } }),
+    client.create(PODS, {
+      metadata,
+      spec: { containers: [container], volumes: [{ name: 'notebook-data', ...source }] },
+    }),
     client.create(SERVICES, {
       metadata,
       spec: { selector: labels, ports: [{ name: 'http', port: 2718, targetPort: 2718 }] },

@@ -1,6 +1,6 @@
 // One notebook under test, with the handles that a user and the absent controllers would have on it.
 import { expect, vi } from 'vitest';
-import { CLAIMS, CONFIG_MAPS, EVENTS, objectPath, PODS, SERVICES } from '../../kube/resources.ts';
+import { CLAIMS, CONFIG_MAPS, EVENTS, objectPath, PODS, QUOTAS, SERVICES } from '../../kube/resources.ts';
 import { podHash } from '../../notebook/hash.ts';
 import { HASH_ANNOTATION, NOTEBOOKS } from '../../notebook/names.ts';
 
@@ -130,6 +130,19 @@ export class Subject {
     });
     const conditions = [{ type: 'Ready', status: 'True' }];
     await this.patchStatus(PODS, { phase: 'Running', conditions, containerStatuses: spec.containers.map(running) });
+  }
+
+  /** What the quota controller would record. */
+  async setQuota(hard, used, name = 'quota', scopes?) {
+    const quota = this.sibling(name);
+    await this.client.apply(QUOTAS, { metadata: quota.ref, spec: { hard, scopes } });
+    await quota.patchStatus(QUOTAS, { hard, used });
+    if (!hard.pods || hard.pods !== used.pods) return;
+    const container = { name: 'c', image: 'i', resources: { requests: { memory: '1' } } };
+    const probe = { metadata: this.sibling('probe').ref, spec: { containers: [container] } };
+    await eventually(() =>
+      expect(this.client.create(PODS, probe, { dryRun: true })).rejects.toMatchObject({ code: 403 }),
+    );
   }
 
   /** What the garbage collector would do. */

@@ -1,6 +1,6 @@
 // Decisions that need a clock or a state which is awkward to reach on an API server.
 import { expect, test } from 'vitest';
-import { nextDue, plan } from '../../functions/plan.ts';
+import { outlook, plan } from '../../functions/plan.ts';
 import { withoutSecrets } from '../../functions/redact.ts';
 import { CHILDREN, notebookKind } from '../../functions/views.ts';
 import { desiredClaim, desiredService } from '../../notebook/children.ts';
@@ -58,7 +58,7 @@ test('a failed step is left out until its time, or a new generation', () => {
   };
   const [{ status }] = steps(view({ status: { failedSteps: [failed] } }), {});
   expect(steps(view({ status }), {})).toEqual([]);
-  expect(nextDue(view({ status }), NOW)).toBe(NOW + 1000);
+  expect(outlook(view({ status }), NOW).dueAt).toBe(NOW + 1000);
   expect(names(steps(view({ status }), {}, NOW + 1000))).toEqual(['create Service']);
   expect(names(steps(view({ status, generation: 2 }), {}))).toEqual(['create Service']);
 });
@@ -84,8 +84,11 @@ test('the wait for an ended Pod is bounded, and starts afresh after a Pod that l
   const children = childrenOf(view(), (pod) => (pod.status = { phase: 'Failed' }));
   const wait = (sinceLast) => {
     const endedPod = { uid: 'earlier', count: 40, replaceAt: new Date(NOW - sinceLast).toISOString() };
-    const [{ status }] = steps(view({ status: { observedGeneration: 1, endedPod } }), children);
-    return nextDue(view({ status }), NOW) - NOW;
+    const [{ status }] = steps(
+      view({ status: { conditions: [{ type: 'Ready', observedGeneration: 1 }], endedPod } }),
+      children,
+    );
+    return outlook(view({ status }), NOW).dueAt - NOW;
   };
   expect([wait(5000), wait(3_600_000)]).toEqual([300_000, 1000]);
 });
@@ -109,7 +112,50 @@ test.each([
     'at https://[hidden]@host, or [hidden]',
   ],
   [{ podOverrides: { containers: [{ args: ['--key=abc'] }] } }, 'no --key=abc', 'no [hidden]'],
+  [{ env: [{ name: 'A', value: 'p&ss<word>' }] }, 'bad "p\\u0026ss\\u003cword\\u003e"', 'bad "[hidden]"'],
+  [{ env: [{ name: 'A', value: 'k'.repeat(40) }] }, `bad: ${'k'.repeat(35)}...`, 'bad: [hidden]'],
   [{ env: [{ name: 'A', value: 'true' }] }, 'runAsNonRoot != true', 'runAsNonRoot != true'],
 ])('what others quote of %j is hidden', (spec, message, expected) => {
   expect(withoutSecrets(message, spec)).toBe(expected);
+});
+
+test.each([{ password: null }, { pasword: {} }])('an open Pod goes when auth becomes %j, which is not open', (auth) => {
+  expect(names(steps(view({ spec: { auth } }), childrenOf(view({ spec: { auth: {} } }))))).toEqual(['delete Pod']);
+});
+
+test('an open Pod goes even while its notebook is being deleted', () => {
+  const notebook = view();
+  notebook.metadata.deletionTimestamp = 'now';
+  expect(names(steps(notebook, childrenOf(view({ spec: { auth: {} } }))))).toEqual(['delete Pod']);
+  expect(steps(notebook, childrenOf(view()))).toEqual([]);
+});
+
+test('a Pod gets its labels back before it is deleted, so that a watch sees it go', () => {
+  const children = childrenOf(view(), (pod) => (pod.metadata.labels = {}));
+  expect(names(steps(view({ spec: { suspend: true } }), children))).toEqual(['patch Pod']);
+});
+
+const waitingOn = (step) => {
+  const retryAt = new Date(NOW + 60_000).toISOString();
+  return {
+    failedSteps: [{ step, reason: 'Refused', message: 'no', transient: false, generation: 1, attempts: 1, retryAt }],
+  };
+};
+
+test('no dry run is due while the step after it has to wait', () => {
+  const [spec, children] = [{ mode: 'run' }, childrenOf(view())];
+  const [{ status }] = steps(view({ spec, status: waitingOn('delete Pod') }), children);
+  expect(steps(view({ spec, status }), children)).toEqual([]);
+  expect(names(steps(view({ spec, status }), children, NOW + 60_000))).toEqual(['dry-run Pod']);
+});
+
+test('an ended Pod is replaced on time while the volume cannot be released', () => {
+  const spec = { storage: { size: '1Gi' } };
+  const children = childrenOf(
+    view({ spec: { ...spec, volumeRetention: 'Delete' } }),
+    (pod) => (pod.status = { phase: 'Failed' }),
+  );
+  const [{ status }] = steps(view({ spec, status: waitingOn('patch PersistentVolumeClaim') }), children);
+  expect(steps(view({ spec, status }), children, NOW + 500)).toEqual([]);
+  expect(names(steps(view({ spec, status }), children, NOW + 1000))).toEqual(['delete Pod']);
 });

@@ -5,7 +5,7 @@ import { toCel } from '../../kube/cel.ts';
 import { childMetadata } from '../../notebook/children.ts';
 import { type Path, valueAt } from '../../notebook/findings.ts';
 import { HASH_ANNOTATION } from '../../notebook/names.ts';
-import { LAST_APPLIED_ANNOTATION } from '../../notebook/rules/auth.ts';
+import { LAST_APPLIED_ANNOTATION } from '../../notebook/rules/last-applied.ts';
 import type { Notebook } from '../../notebook/schema.ts';
 import type { AdmissionRequest, Verdict } from '../admit.ts';
 import { type Expression, ExpressionError, type Variables } from './expression.ts';
