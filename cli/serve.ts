@@ -1,8 +1,13 @@
 // What every long-running command shares: the logger, the probes and a clean stop.
+import { setFlagsFromString } from 'node:v8';
 import type { FastifyInstance } from 'fastify';
 import { type Logger, pino } from 'pino';
 import type { Registry } from 'prom-client';
 import { listenAddress, setting } from './settings.ts';
+
+// A request's objects die young. Left alone, V8 lets both generations grow to several times what is live.
+setFlagsFromString('--semi-space-growth-factor=1');
+setFlagsFromString('--heap-growing-percent=50');
 
 const LEVELS = ['trace', 'debug', 'info', 'warn', 'error', 'fatal', 'silent'];
 

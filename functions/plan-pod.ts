@@ -1,6 +1,5 @@
 import { authMode } from '../notebook/auth.ts';
-import { changedFields, fieldDigests, type PodInput } from '../notebook/hash.ts';
-import { FIELD_DIGESTS_ANNOTATION, HASH_ANNOTATION } from '../notebook/names.ts';
+import { changedFields, fieldDigests, hashAnnotations, type PodInput, podInput } from '../notebook/hash.ts';
 import { desiredPod } from '../notebook/pod.ts';
 import { isUsable, mayCreate, mend } from './ownership.ts';
 import { holdsContent } from './plan-config-map.ts';
@@ -20,7 +19,7 @@ export function prerequisites({ spec }: NotebookView): ChildKind[] {
 /** Names the fields, never their values. */
 export function describeChange(notebook: NotebookView, pod: PodView): string {
   try {
-    const fields = changedFields(JSON.parse(pod.fieldDigests ?? '') as PodInput, fieldDigests(notebook));
+    const fields = changedFields(JSON.parse(pod.fieldDigests ?? '') as PodInput, fieldDigests(podInput(notebook)));
     if (fields.length > 0) return `${fields.join(', ')} changed`;
   } catch {
     // Anyone who may edit the Pod can spoil the annotation.
@@ -42,13 +41,6 @@ export function closeExposedPod({ notebook, own: { Pod: pod } }: Situation): Chi
   return remove(pod, 'Normal', 'Restarted', `Restarting because ${change}the Pod is open and the spec asks for auth.`);
 }
 
-function adopt(situation: Situation, pod: PodView): ChildStep | undefined {
-  const { notebook } = situation;
-  const digests = JSON.stringify(fieldDigests(notebook));
-  const annotations = { [HASH_ANNOTATION]: notebook.hash, [FIELD_DIGESTS_ANNOTATION]: digests };
-  return mend(situation, kind, pod, { metadata: { annotations } });
-}
-
 export function planPod(situation: Situation): ChildStep | undefined {
   const { notebook, own, settings, progress, now } = situation;
   const pod = own[kind];
@@ -65,7 +57,9 @@ export function planPod(situation: Situation): ChildStep | undefined {
   // Labels first: without them, no watch would see the Pod go.
   if (!pod.isLabelled) return mend(situation, kind, pod);
   if (notebook.spec.suspend) return remove(pod, 'Normal', 'Suspended', 'Stopped the Pod: the notebook is suspended.');
-  if (pod.hash === undefined && notebook.hash) return adopt(situation, pod);
+  if (pod.hash === undefined && notebook.hash) {
+    return mend(situation, kind, pod, { metadata: { annotations: hashAnnotations(notebook) } });
+  }
   if (notebook.problem) return mend(situation, kind, pod);
 
   if (pod.hash !== notebook.hash) {

@@ -1,7 +1,7 @@
 import type { CredentialSource } from './credentials.ts';
 import { hasCode } from './errors.ts';
 import { collectionPath, type KubeObject, objectPath, type Ref, type Resource } from './resources.ts';
-import { type Request, Transport, type TransportOptions } from './transport.ts';
+import { queryOf, type Request, Transport, type TransportOptions } from './transport.ts';
 import { escapeForYaml } from './yaml-escape.ts';
 
 export interface Selection {
@@ -22,11 +22,14 @@ const PAGE_SIZE = 250;
 export class KubeClient {
   readonly transport: Transport;
   readonly #fieldManager: string;
+  /** Strict, so that a field which the API server does not know is an error and not dropped. */
+  readonly #writeQuery: string;
   readonly #signal: AbortSignal | undefined;
 
   constructor(transport: Transport, fieldManager: string, signal?: AbortSignal) {
     this.transport = transport;
     this.#fieldManager = fieldManager;
+    this.#writeQuery = `?fieldManager=${encodeURIComponent(fieldManager)}&fieldValidation=Strict`;
     this.#signal = signal;
   }
 
@@ -54,7 +57,7 @@ export class KubeClient {
     const { namespace, ...selectors } = selection;
     let token: string | undefined;
     do {
-      const query = { ...selectors, limit: String(PAGE_SIZE), continue: token };
+      const query = queryOf({ ...selectors, limit: String(PAGE_SIZE), continue: token });
       const page: Page<T> = await this.#call({ method: 'GET', path: collectionPath(resource, namespace), query });
       token = page.metadata.continue;
       yield page;
@@ -70,23 +73,23 @@ export class KubeClient {
   create<T extends KubeObject>(resource: Resource<T>, object: T, options: { dryRun?: boolean } = {}): Promise<T> {
     const path = collectionPath(resource, object.metadata.namespace);
     const body = { apiVersion: resource.apiVersion, kind: resource.kind, ...object };
-    return this.#write({ method: 'POST', path, body, query: { dryRun: options.dryRun ? 'All' : undefined } });
+    return this.#call({ method: 'POST', path, body, query: this.#writeQuery + (options.dryRun ? '&dryRun=All' : '') });
   }
 
   /** A JSON merge patch. With `metadata.resourceVersion` in it, it applies to that version only. */
   patch<T extends KubeObject>(resource: Resource<T>, ref: Ref, body: object): Promise<T> {
     const contentType = 'application/merge-patch+json';
-    return this.#write({ method: 'PATCH', path: objectPath(resource, ref), body, contentType });
+    return this.#call({ method: 'PATCH', path: objectPath(resource, ref), query: this.#writeQuery, body, contentType });
   }
 
   /** Server-side apply, taking over conflicting fields. */
   apply<T extends KubeObject>(resource: Resource<T>, object: KubeObject, subresource?: 'status'): Promise<T> {
-    return this.#write({
+    return this.#call({
       method: 'PATCH',
       path: objectPath(resource, object.metadata) + (subresource ? `/${subresource}` : ''),
       body: escapeForYaml(JSON.stringify({ apiVersion: resource.apiVersion, kind: resource.kind, ...object })),
       contentType: 'application/apply-patch+yaml',
-      query: { force: 'true' },
+      query: `${this.#writeQuery}&force=true`,
     });
   }
 
@@ -112,13 +115,8 @@ export class KubeClient {
     this.transport.close();
   }
 
-  /** Strict, so that a field which the API server does not know is an error and not dropped. */
-  #write<T>(request: Request): Promise<T> {
-    const query = { ...request.query, fieldManager: this.#fieldManager, fieldValidation: 'Strict' };
-    return this.#call({ ...request, query });
-  }
-
   #call<T>(request: Request): Promise<T> {
-    return this.transport.json({ ...request, signal: this.#signal });
+    request.signal = this.#signal;
+    return this.transport.json(request);
   }
 }

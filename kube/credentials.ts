@@ -1,6 +1,6 @@
-import type { OutgoingHttpHeaders } from 'node:http';
-import type { Agent, RequestOptions } from 'node:https';
+import { Agent, type RequestOptions } from 'node:https';
 import { delimiter } from 'node:path';
+import { createSecureContext } from 'node:tls';
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import { messageOf } from './errors.ts';
 
@@ -9,8 +9,8 @@ const REFRESH_MS = 30_000;
 
 export interface Connection {
   agent: Agent;
-  auth: string | undefined;
-  headers: OutgoingHttpHeaders;
+  /** Names and values in turn. */
+  headers: string[];
 }
 
 export type CredentialSource = Partial<Record<'KUBECONFIG' | 'KUBERNETES_SERVICE_HOST', string>>;
@@ -33,6 +33,19 @@ function loadConfig(source: CredentialSource): KubeConfig {
     config.mergeConfig(part, Boolean(config.currentContext));
   }
   return config;
+}
+
+function keepAliveAgent(config: KubeConfig, options: RequestOptions): Agent {
+  // Only KubeConfig's own agent knows the way through a proxy.
+  if (config.getCurrentCluster()?.proxyUrl) return Object.assign(options.agent as Agent, { keepAlive: true });
+  // Given the certificates themselves, an agent parses them for each connection and copies them for each request.
+  const { ca, cert, key, servername, rejectUnauthorized = true } = options;
+  return new Agent({
+    keepAlive: true,
+    secureContext: createSecureContext({ ca, cert, key }),
+    servername,
+    rejectUnauthorized,
+  });
 }
 
 /** The API server's address, and current credentials on one keep-alive agent. */
@@ -78,14 +91,8 @@ export class Credentials {
     this.#config ??= loadConfig(this.#source);
     await this.#config.applyToHTTPSOptions(options);
     const identity = [options.ca, options.cert].join();
-    if (this.#agent?.identity !== identity) {
-      // KubeConfig's agent knows the proxy and the TLS settings, and only lacks keep-alive.
-      this.#agent = { identity, agent: Object.assign(options.agent as Agent, { keepAlive: true }) };
-    }
-    return {
-      agent: this.#agent.agent,
-      auth: options.auth ?? undefined,
-      headers: options.headers as OutgoingHttpHeaders,
-    };
+    if (this.#agent?.identity !== identity) this.#agent = { identity, agent: keepAliveAgent(this.#config, options) };
+    const basic = options.auth && { Authorization: `Basic ${Buffer.from(options.auth).toString('base64')}` };
+    return { agent: this.#agent.agent, headers: Object.entries({ ...basic, ...options.headers }).flat() as string[] };
   }
 }

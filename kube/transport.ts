@@ -8,7 +8,8 @@ import { ApiError, messageOf, type Status } from './errors.ts';
 export interface Request {
   method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
   path: string;
-  query?: Record<string, string | undefined>;
+  /** Already encoded, with its `?`. */
+  query?: string;
   /** A string is sent as it is, anything else as JSON. */
   body?: unknown;
   contentType?: string;
@@ -28,6 +29,11 @@ const SILENCE_MS = 15_000;
 const MAX_THROTTLED_TRIES = 4;
 const MAX_RETRY_AFTER_S = 10;
 
+export function queryOf(parameters: Record<string, string | undefined>): string {
+  const given = Object.entries(parameters).filter((entry): entry is [string, string] => Boolean(entry[1]));
+  return `?${new URLSearchParams(given).toString()}`;
+}
+
 function readBody(response: IncomingMessage): Promise<string> {
   return new Promise((resolve, reject) => {
     const chunks: Buffer[] = [];
@@ -37,23 +43,23 @@ function readBody(response: IncomingMessage): Promise<string> {
   });
 }
 
-function queryString(query: Request['query'] = {}): string {
-  const pairs = Object.entries(query).flatMap(([key, value]) => (value ? `${key}=${encodeURIComponent(value)}` : []));
-  return pairs.length > 0 ? `?${pairs.join('&')}` : '';
-}
-
 /** HTTP to the API server. It repeats only what is known not to have been carried out: a 401 and a 429. */
 export class Transport {
   readonly #credentials: Credentials;
   readonly #options: TransportOptions;
   readonly #host: string | null | undefined;
+  readonly #port: string;
   readonly #pathPrefix: string;
+  readonly #headers: string[];
 
   constructor(source: CredentialSource, options: TransportOptions = {}) {
     this.#credentials = new Credentials(source);
     this.#options = options;
-    this.#host = urlToHttpOptions(this.#credentials.server).hostname;
-    this.#pathPrefix = this.#credentials.server.pathname.replace(/\/$/, '');
+    const { server } = this.#credentials;
+    this.#host = urlToHttpOptions(server).hostname;
+    this.#port = server.port;
+    this.#pathPrefix = server.pathname.replace(/\/$/, '');
+    this.#headers = ['host', server.host, 'accept', 'application/json', 'user-agent', 'marimo-serverless'];
   }
 
   async json<T>(request: Request): Promise<T> {
@@ -91,28 +97,30 @@ export class Transport {
     this.#credentials.close();
   }
 
-  async #send({ method, path, query, body, contentType, signal, silenceMs }: Request): Promise<IncomingMessage> {
-    const { agent, auth, headers } = await this.#credentials.connection();
-    const payload = body === undefined || typeof body === 'string' ? body : JSON.stringify(body);
+  async #send({ method, path, query = '', body, contentType, signal, silenceMs }: Request): Promise<IncomingMessage> {
+    const connection = await this.#credentials.connection();
+    signal?.throwIfAborted();
+    const payload = Buffer.from(typeof body === 'string' ? body : (JSON.stringify(body) ?? ''));
     const timeout = silenceMs ?? this.#options.silenceMs ?? SILENCE_MS;
+    const headers = this.#headers.concat(connection.headers, 'content-type', contentType ?? 'application/json');
+    headers.push('content-length', String(payload.length));
+
     return new Promise((resolve, reject) => {
+      const { agent } = connection;
+      const target = this.#pathPrefix + path + query;
       const outgoing = httpsRequest({
         host: this.#host,
-        port: this.#credentials.server.port,
-        path: this.#pathPrefix + path + queryString(query),
-        headers: {
-          ...headers,
-          accept: 'application/json',
-          'user-agent': 'marimo-serverless',
-          'content-type': contentType ?? 'application/json',
-          'content-length': payload === undefined ? 0 : Buffer.byteLength(payload),
-        },
+        port: this.#port,
+        path: target,
         method,
+        headers,
         agent,
-        auth,
-        signal,
         timeout,
       });
+      // The `signal` option does the same at several times the cost.
+      const abort = (): unknown => outgoing.destroy(new Error('aborted'));
+      signal?.addEventListener('abort', abort);
+      outgoing.on('close', () => signal?.removeEventListener('abort', abort));
       outgoing.on('timeout', () => outgoing.destroy(new Error(`no answer for ${timeout / 1000} s`)));
       outgoing.on('error', (error) => {
         this.#options.onRequest?.(method, 0);

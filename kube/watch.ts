@@ -3,6 +3,7 @@ import { backOffMs } from './back-off.ts';
 import type { KubeClient, Page, Selection } from './client.ts';
 import { ApiError, hasCode } from './errors.ts';
 import { collectionPath, type KubeObject, type Resource } from './resources.ts';
+import { queryOf } from './transport.ts';
 import { WatchDecoder } from './watch-decoder.ts';
 
 /** Where a watch delivers what it sees. */
@@ -44,14 +45,14 @@ export async function watch<T extends KubeObject>(
 
   async function follow(position: { version: string }): Promise<void> {
     const timeoutSeconds = Math.round(seconds * (1 + Math.random() / 4));
-    const query = {
+    const query = queryOf({
       watch: 'true',
       allowWatchBookmarks: 'true',
       labelSelector: selection.labelSelector,
       fieldSelector: selection.fieldSelector,
       resourceVersion: position.version,
       timeoutSeconds: String(timeoutSeconds),
-    };
+    });
     const stream = await client.transport.open({
       method: 'GET',
       path,

@@ -2,7 +2,7 @@
 import { hash } from 'node:crypto';
 import { tryQuantity } from '../kube/quantity.ts';
 import { authMode } from './auth.ts';
-import { RESTARTED_AT_ANNOTATION } from './names.ts';
+import { FIELD_DIGESTS_ANNOTATION, HASH_ANNOTATION, RESTARTED_AT_ANNOTATION } from './names.ts';
 import type { Notebook, NotebookSpec } from './schema.ts';
 
 /** The canonical JSON of each input that shapes the Pod, by the field's name. Unset fields are left out. */
@@ -53,14 +53,15 @@ function isEmpty(json: string): boolean {
 }
 
 /** Only `cw://` mounts reach the Pod, and each is named for its position. */
-function podMounts(mounts: NotebookSpec['mounts']): object {
-  return Object.fromEntries([...(mounts ?? []).entries()].filter(([, mount]) => mount.startsWith('cw://')));
+function podMounts(mounts: string[]): object {
+  return Object.fromEntries([...mounts.entries()].filter(([, mount]) => mount.startsWith('cw://')));
 }
 
 export function podInput({ metadata, spec }: Pick<Notebook, 'metadata' | 'spec'>): PodInput {
   const input: PodInput = {};
   const add = (field: string, value: unknown, isPatch = false): void => {
-    const json = value === undefined || value === '' ? 'null' : canonical(value, isPatch);
+    if (value === undefined || value === '') return;
+    const json = canonical(value, isPatch);
     if (!isEmpty(json)) input[field] = json;
   };
   // `auth: {}` differs from no auth, so it is wrapped in a list, which keeps it.
@@ -70,7 +71,7 @@ export function podInput({ metadata, spec }: Pick<Notebook, 'metadata' | 'spec'>
   add('env', spec.env);
   add('image', spec.image);
   add('mode', spec.mode);
-  add('mounts', podMounts(spec.mounts));
+  add('mounts', spec.mounts && podMounts(spec.mounts));
   add('podOverrides', spec.podOverrides, true);
   add('port', spec.port);
   add('resources', spec.resources);
@@ -86,18 +87,26 @@ export function sha256(text: string): string {
   return hash('sha256', text);
 }
 
-/** Throws on a spec that does not have the schema's shape. */
-export function podHash(notebook: Pick<Notebook, 'metadata' | 'spec'>): string {
+function hashOf(input: PodInput): string {
   let text = '';
-  for (const [field, json] of Object.entries(podInput(notebook))) text += `${field}=${json}\n`;
+  for (const field in input) text += `${field}=${input[field]}\n`;
   return sha256(text).slice(0, 32);
 }
 
+/** Throws on a spec that does not have the schema's shape. */
+export function podHash(notebook: Pick<Notebook, 'metadata' | 'spec'>): string {
+  return hashOf(podInput(notebook));
+}
+
 /** Short digests, only for naming what changed. */
-export function fieldDigests(notebook: Notebook): PodInput {
-  return Object.fromEntries(
-    Object.entries(podInput(notebook)).map(([field, json]) => [field, sha256(json).slice(0, 8)]),
-  );
+export function fieldDigests(input: PodInput): PodInput {
+  return Object.fromEntries(Object.entries(input).map(([field, json]) => [field, sha256(json).slice(0, 8)]));
+}
+
+/** What a Pod records of the input that it was made for. */
+export function hashAnnotations(notebook: Notebook): Record<string, string> {
+  const input = podInput(notebook);
+  return { [HASH_ANNOTATION]: hashOf(input), [FIELD_DIGESTS_ANNOTATION]: JSON.stringify(fieldDigests(input)) };
 }
 
 /** Takes two inputs, or two sets of digests. */

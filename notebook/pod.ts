@@ -4,14 +4,8 @@ import { POD_SPEC } from '../kube/pod-types.ts';
 import type { Pod } from '../kube/resources.ts';
 import { MergeError, strategicMerge } from '../kube/strategic-merge.ts';
 import { childMetadata } from './children.ts';
-import { fieldDigests, podHash } from './hash.ts';
-import {
-  DATA_VOLUME,
-  FIELD_DIGESTS_ANNOTATION,
-  HASH_ANNOTATION,
-  MARIMO_CONTAINER,
-  TEMPLATE_ANNOTATION,
-} from './names.ts';
+import { hashAnnotations } from './hash.ts';
+import { DATA_VOLUME, MARIMO_CONTAINER, TEMPLATE_ANNOTATION } from './names.ts';
 import { filesPart, PASSWD_ANNOTATION, passwdForSsh } from './pod-files.ts';
 import { marimoPart } from './pod-marimo.ts';
 import { awaitingSecrets } from './pod-secrets.ts';
@@ -76,8 +70,7 @@ export function desiredPodSpec(notebook: Notebook, settings: Settings): V1PodSpe
 export function desiredPod(notebook: Notebook, settings: Settings): Pod {
   const passwd = passwdForSsh(notebook.spec, settings);
   const annotations = {
-    [HASH_ANNOTATION]: podHash(notebook),
-    [FIELD_DIGESTS_ANNOTATION]: JSON.stringify(fieldDigests(notebook)),
+    ...hashAnnotations(notebook),
     [TEMPLATE_ANNOTATION]: TEMPLATE_VERSION,
     // A service mesh may put its own container first.
     'kubectl.kubernetes.io/default-container': MARIMO_CONTAINER,

@@ -1,6 +1,5 @@
 import type { Server as TlsServer } from 'node:https';
 import { parseArgs } from 'node:util';
-import { setFlagsFromString } from 'node:v8';
 import type { Logger } from 'pino';
 import { createServer } from '../../kube/http-server.ts';
 import { admit } from '../../webhook/admit.ts';
@@ -52,8 +51,6 @@ async function ownCertificate(log: Logger, metrics: Metrics): Promise<Certificat
 
 export async function run(args: string[]): Promise<void> {
   const { isPlain, certFile, keyFile, port, policyFile } = readFlags(args);
-  // A review's objects die young. Left to grow under load, V8's nursery would add a quarter to the process's memory.
-  setFlagsFromString('--semi-space-growth-factor=1');
   const [log, metrics, settings, { host }] = [createLogger(), new Metrics(), notebookSettings(), listenAddress()];
   const policy = policyFile === undefined ? undefined : await followPolicy(policyFile, log, metrics);
   const options: WebhookOptions = {

@@ -61,7 +61,7 @@ async function denials(object, isUpdate = false): Promise<string[]> {
       await cluster.client.transport.json({
         method: 'PUT',
         path: objectPath(NOTEBOOKS, object.metadata),
-        query: { dryRun: 'All' },
+        query: '?dryRun=All',
         body,
       });
     }

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { tryQuantity } from '../../kube/quantity.ts';
 import { desiredConfigMap } from '../../notebook/children.ts';
-import { changedFields, fieldDigests, HashError, podHash } from '../../notebook/hash.ts';
+import { changedFields, fieldDigests, HashError, podHash, podInput } from '../../notebook/hash.ts';
 import { desiredPodSpec } from '../../notebook/pod.ts';
 import { DEFAULT_SETTINGS } from '../../notebook/settings.ts';
 import { seeded } from '../support/seeds.ts';
@@ -51,7 +51,7 @@ describe('golden values', () => {
   });
 
   test('field digests', () => {
-    expect(fieldDigests(notebook({ auth: {} }))).toEqual({
+    expect(fieldDigests(podInput(notebook({ auth: {} })))).toEqual({
       auth: 'e10808d4',
       image: '04c444fd',
       mode: '860d9eaa',
@@ -103,7 +103,7 @@ test('of the metadata, only restarted-at counts', () => {
     hashOf({}),
   );
   const restarted = notebook({}, { annotations: { 'marimo.io/restarted-at': 'now' } });
-  expect(changedFields(fieldDigests(notebook({})), fieldDigests(restarted))).toEqual(['restarted-at']);
+  expect(changedFields(podInput(notebook({})), podInput(restarted))).toEqual(['restarted-at']);
 });
 
 test('what cannot be hashed is an error', () => {
