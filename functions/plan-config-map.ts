@@ -26,7 +26,10 @@ export function planConfigMap(situation: Situation): ChildStep | undefined {
   if (!wanted) return servesOlderPod ? mend(situation, kind, configMap) : { action: 'delete', kind, child: configMap };
   if (servesOlderPod && progress.acceptedHash !== notebook.hash) return mend(situation, kind, configMap);
 
-  // By this digest the next Pod tells edits on an adopted volume from a change of `content`.
-  const data = configMap.isStamped ? wanted.data : { ...wanted.data, [ADOPTED_DIGEST_KEY]: configMap.digest };
+  // By this digest the next Pod tells edits on an adopted volume from a change of `content`. An app has no edits, and
+  // content that marimo-operator stored after it made the Pod never reached the volume.
+  const isOnVolume = !own.Pod || configMap.dataWrittenAt <= own.Pod.createdAt;
+  const marksEdits = !configMap.isStamped && notebook.spec.mode === 'edit' && isOnVolume;
+  const data = marksEdits ? { ...wanted.data, [ADOPTED_DIGEST_KEY]: configMap.digest } : wanted.data;
   return mend(situation, kind, configMap, { metadata: { annotations: wanted.metadata.annotations }, data });
 }

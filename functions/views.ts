@@ -106,6 +106,7 @@ export interface PodView extends ChildView {
   /** Undefined on a Pod that we did not make. */
   template: string | undefined;
   isOpen: boolean;
+  createdAt: string;
   mountsClaim: boolean;
   hasEnded: boolean;
   /** Undefined when the Pod is ready. */
@@ -119,6 +120,7 @@ function viewPod(pod: Pod): PodView {
     fieldDigests: annotations?.[FIELD_DIGESTS_ANNOTATION],
     template: annotations?.[TEMPLATE_ANNOTATION],
     isOpen: podAuth(pod.spec) === 'Open',
+    createdAt: pod.metadata.creationTimestamp ?? '',
     mountsClaim:
       pod.spec?.volumes?.some((volume) => volume.name === DATA_VOLUME && volume.persistentVolumeClaim) ?? false,
     hasEnded: pod.status?.phase === 'Failed' || pod.status?.phase === 'Succeeded',
@@ -169,12 +171,14 @@ export interface ConfigMapView extends ChildView {
   digest: string;
   /** False on one that marimo-operator wrote last. */
   isStamped: boolean;
+  dataWrittenAt: string;
 }
 
 function viewConfigMap(configMap: ConfigMap): ConfigMapView {
   return Object.assign(viewChild(configMap, notebookNameOf('ConfigMap', configMap.metadata.name)), {
     digest: sha256(configMap.data?.[CONTENT_KEY] ?? ''),
     isStamped: configMap.metadata.annotations?.[SOURCE_HASH_ANNOTATION] !== undefined,
+    dataWrittenAt: configMap.metadata.managedFields?.findLast(({ fieldsV1 }) => fieldsV1?.['f:data'])?.time ?? '',
   });
 }
 

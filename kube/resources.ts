@@ -23,6 +23,7 @@ export interface Metadata {
   labels?: Record<string, string>;
   annotations?: Record<string, string>;
   finalizers?: string[];
+  managedFields?: { time?: string; fieldsV1?: Record<string, object> }[];
   ownerReferences?: V1OwnerReference[];
 }
 

@@ -3,9 +3,10 @@ import { unescape } from 'node:querystring';
 import type { V1Container, V1EnvVar } from '@kubernetes/client-node';
 import { sha256 } from './hash.ts';
 import { configMapName, NOTEBOOK_DIR } from './names.ts';
+import { GIT_SCRIPT } from './pod-git-script.ts';
 import { CONTENT_CONTAINER, CONTENT_VOLUME, GIT_CONTAINER } from './pod-names.ts';
 import { DATA_MOUNT, initResources, literal, ourSecurityContext, type Part, shell } from './pod-parts.ts';
-import { CONTENT_SCRIPT, GIT_SCRIPT } from './pod-scripts.ts';
+import { CONTENT_SCRIPT } from './pod-scripts.ts';
 import type { Notebook, NotebookSpec } from './schema.ts';
 import type { Settings } from './settings.ts';
 

@@ -73,18 +73,21 @@ export function ourSecurityContext(spec: NotebookSpec, { notebookUid }: Settings
   };
 }
 
+/** The request and the limit, where marimo has neither. */
+const INIT_AMOUNTS = { cpu: ['10m', '500m'], memory: ['32Mi', '256Mi'], 'ephemeral-storage': [] };
+
 /**
- * A quota charges a Pod the larger of its init containers' and its containers' amounts. So where marimo has a limit, an
- * init container takes marimo's amounts: it costs nothing, fits the same LimitRange and keeps the QoS class.
+ * A quota charges a Pod the larger of its init containers' and its containers' amounts. So where marimo has an amount, an
+ * init container takes the same: it costs nothing, fits the same LimitRange and keeps the QoS class.
  */
 export function initResources({ resources }: NotebookSpec): V1ResourceRequirements {
-  const requests: Record<string, string> = { cpu: '10m', memory: '32Mi' };
-  const limits: Record<string, string> = { cpu: '500m', memory: '256Mi' };
-  for (const name of ['cpu', 'memory', 'ephemeral-storage']) {
-    const limit = resources?.limits?.[name];
-    if (limit === undefined) continue;
-    limits[name] = String(limit);
-    requests[name] = String(resources?.requests?.[name] ?? limit);
+  const requests: Record<string, string> = {};
+  const limits: Record<string, string> = {};
+  for (const [name, fallback] of Object.entries(INIT_AMOUNTS)) {
+    const own = [resources?.requests?.[name], resources?.limits?.[name]];
+    const [request, limit] = own.some((amount) => amount !== undefined) ? own : fallback;
+    if (request !== undefined) requests[name] = String(request);
+    if (limit !== undefined) limits[name] = String(limit);
   }
   return { requests, limits };
 }

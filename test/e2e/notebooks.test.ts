@@ -52,14 +52,14 @@ describe.concurrent('a notebook', () => {
     expect(await notebook.sh('cat notebook.py; echo $A')).toMatch(/my edit.*env-value/s);
     expect(await notebook.token()).not.toBe(token);
 
-    await notebook.start({ ...spec, content: python('"second"') });
-    expect(await notebook.sh('cat notebook.py')).toBe(python('"second"'));
+    await notebook.start({ ...spec, content: python('"second-content"') });
+    expect(await notebook.sh('cat notebook.py')).toBe(python('"second-content"'));
     expect(await notebook.sh('cat notebook.edited-*.py')).toContain('my edit');
 
     const restarts = (await notebook.events('Restarted')).map(({ message }) => message);
     expect(restarts).toHaveLength(2);
     expect(restarts).toContainEqual(expect.stringMatching(/content.*env/));
-    expect(restarts.join() + cluster.logs()).not.toMatch(/env-value|second"/);
+    expect(restarts.join() + cluster.logs()).not.toMatch(/env-value|second-content/);
   });
 
   test('has a confined Pod, and stops cleanly with a session open', async ({ expect }) => {
@@ -125,6 +125,18 @@ describe.concurrent('a notebook', () => {
     expect(await notebook.admits(undefined, '/team/nb/')).toBe(false);
     expect(await notebook.admits('0'.repeat(48), '/team/nb/')).toBe(false);
     expect(await notebook.admits(token, '/team/nb/')).toBe(true);
+  });
+
+  test.for([
+    ['plain', ''],
+    ['sandboxed', '# /// script\n# dependencies = ["tiny"]\n# ///\n'],
+  ])("opens a %s editor's terminal only with the token", async ([name, header], { expect }) => {
+    const notebook = new TestNotebook(cluster, `terminal-${name}`, 'baseline');
+    await notebook.start({ ...withLocalIndex, content: header + python('1') });
+    const token = await notebook.token();
+    await notebook.admits(token);
+    expect(await notebook.opensSocket(`/terminal/ws?access_token=${token}`)).toBe(true);
+    expect(await notebook.opensSocket('/terminal/ws')).toBe(false);
   });
 
   test('is closed by adding a password, which no log or sidecar has', async ({ expect }) => {

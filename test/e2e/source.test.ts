@@ -33,7 +33,12 @@ describe.concurrent('source', () => {
   test('follows sourceRef and source, and keeps local changes', async ({ expect, skip }) => {
     skip(!HOST, NEEDS_HOST);
     // A file named like a module of Python's must not break marimo itself.
-    server.commit('team', { 'a.py': python('"a1"'), 'b.py': python('"b1"'), 'secrets.py': 'raise SystemExit(1)' });
+    server.commit('team', {
+      'a.py': python('"a1"'),
+      'b.py': python('"b1"'),
+      'secrets.py': 'raise SystemExit(1)',
+      'types.py': 'raise SystemExit(1)',
+    });
     server.git('team', 'tag', 'v1');
     server.commit('team', { 'a.py': python('"a2"') });
     server.commit('other', { 'c.py': python('"c1"') });

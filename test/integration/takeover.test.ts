@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { CLAIMS, CONFIG_MAPS, PODS, SERVICES } from '../../kube/resources.ts';
 import { podHash, sha256 } from '../../notebook/hash.ts';
@@ -17,6 +18,7 @@ const uid = (object) => object.metadata.uid;
 describe('children that marimo-operator left', () => {
   const cases = {
     plain: {},
+    'unapplied-content': { spec: { ...TYPICAL, content: '# newer' } },
     'late-storage': { isScratch: true },
     'stale-port': { spec: { ...TYPICAL, port: 9000 } },
     'stale-content': { spec: { ...TYPICAL, content: '# newer' } },
@@ -35,6 +37,10 @@ describe('children that marimo-operator left', () => {
     home = await Subject.in(cluster);
     for (const [name, options] of Object.entries(cases))
       before[name] = await leftByOperator(home.sibling(name), options);
+    // Times on objects count in seconds.
+    await sleep(1100);
+    const unapplied = home.sibling('unapplied-content').refOf(CONFIG_MAPS);
+    await operatorClient(cluster.client).patch(CONFIG_MAPS, unapplied, { data: { 'notebook.py': '# newer' } });
     const [, command, template] = /kubectl (get marimos,pods .*) -o go-template='([^']+)'/.exec(GUIDE);
     listedAsOpen = await cluster.kubectl([...command.split(' '), '-o', `go-template=${template}`]);
     await runReady(cluster, 'reconciler');
@@ -81,6 +87,7 @@ describe('children that marimo-operator left', () => {
   test('the ConfigMap records which content the volume was given', async () => {
     const { configMap } = await home.sibling('stale-content').settled();
     expect(configMap.data).toEqual({ 'notebook.py': '# newer', 'adopted.sha256': sha256(TYPICAL.content) });
+    expect((await home.sibling('unapplied-content').settled()).configMap.data).toEqual({ 'notebook.py': '# newer' });
   });
 
   test.each([

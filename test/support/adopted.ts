@@ -25,10 +25,6 @@ export async function leftByOperator(
   };
   const source = isScratch ? { emptyDir: {} } : { persistentVolumeClaim: { claimName: nb.ref.name } };
   await Promise.all([
-    client.create(PODS, {
-      metadata,
-      spec: { containers: [container], volumes: [{ name: 'notebook-data', ...source }] },
-    }),
     client.create(SERVICES, {
       metadata,
       spec: { selector: labels, ports: [{ name: 'http', port: 2718, targetPort: 2718 }] },
@@ -42,6 +38,10 @@ export async function leftByOperator(
       data: { 'notebook.py': TYPICAL.content },
     }),
   ]);
+  await client.create(PODS, {
+    metadata,
+    spec: { containers: [container], volumes: [{ name: 'notebook-data', ...source }] },
+  });
   const status = {
     phase: 'Running',
     podName: nb.ref.name,

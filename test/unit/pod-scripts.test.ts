@@ -15,6 +15,7 @@ import { dirname, join, relative } from 'node:path';
 import { beforeEach, describe, expect, test } from 'vitest';
 import { sha256 } from '../../notebook/hash.ts';
 import { ADOPTED_DIGEST_KEY, CONTENT_KEY } from '../../notebook/names.ts';
+import { GIT_SCRIPT } from '../../notebook/pod-git-script.ts';
 import { EXIT } from '../../notebook/pod-names.ts';
 import * as scripts from '../../notebook/pod-scripts.ts';
 
@@ -56,7 +57,7 @@ function files() {
 }
 
 test('no script holds what the kubelet would rewrite', () => {
-  for (const script of Object.values(scripts)) expect(script).not.toMatch(/\$\$|\$\(\w+\)/);
+  for (const script of [...Object.values(scripts), GIT_SCRIPT]) expect(script).not.toMatch(/\$\$|\$\(\w+\)/);
 });
 
 describe('content', () => {
@@ -111,7 +112,7 @@ describe('source', () => {
       .toString()
       .trim();
   const remote = () => join(root, 'remote');
-  const checkOut = (ref = '', url = `file://${remote()}`) => run(scripts.GIT_SCRIPT, url, ref);
+  const checkOut = (ref = '', url = `file://${remote()}`) => run(GIT_SCRIPT, url, ref);
 
   beforeEach(() => void git(root, 'init', '-qb', 'trunk', 'remote'));
 
@@ -239,6 +240,39 @@ describe('source', () => {
     expect([files(), git(folder, 'remote', 'get-url', 'origin')]).toEqual([{ a: '1' }, `file://${remote()}`]);
   });
 
+  test('a change that fails halfway can be taken back', () => {
+    commit({ a: '1', b: '1', same: '1' }, 'v1');
+    commit({ a: '2', b: '2', added: '2', z: '2', '.gitattributes': 'z filter=broken' }, 'v2');
+    expect(checkOut('v1')).toBe(0);
+    write(folder, { b: 'mine' });
+    git(folder, 'config', 'filter.broken.smudge', 'false');
+    git(folder, 'config', 'filter.broken.required', 'true');
+    expect(checkOut('v2')).not.toBe(0);
+    expect([checkOut('v1'), files()]).toEqual([0, { a: '1', b: '1', 'b.edited': 'mine', same: '1' }]);
+    expect(git(folder, 'for-each-ref', 'refs/seeding')).toBe('');
+  });
+
+  test('a filter sees the new remote, and a folder in place of an unchanged file stays', () => {
+    commit({ data: '1' }, 'v1');
+    expect(checkOut()).toBe(0);
+    write(folder, { data: null, 'data/one.csv': 'mine' });
+    commit({ large: '', '.gitattributes': 'large filter=origin' }, 'v2');
+    git(folder, 'config', 'filter.origin.smudge', 'git config remote.origin.url');
+    expect(checkOut('', remote())).toBe(0);
+    expect(files()).toMatchObject({ 'data/one.csv': 'mine', large: `${remote()}\n` });
+  });
+
+  test("marimo-operator's clone is left as it is, on a branch of the user's own too", () => {
+    commit({ a: '1', b: '1' }, 'v1');
+    rmSync(folder, { recursive: true });
+    git(root, 'clone', '-q', '--depth=1', `file://${remote()}`, folder);
+    git(folder, 'switch', '-qc', 'mine');
+    write(folder, { a: 'mine' });
+    commit({ a: '2', b: '2' }, 'v2');
+    expect([checkOut(), files(), git(folder, 'branch', '--show-current')]).toEqual([0, { a: 'mine', b: '1' }, 'mine']);
+    expect([checkOut('v2'), files()]).toEqual([0, { a: '2', 'a.edited': 'mine', b: '2' }]);
+  });
+
   test('an empty repository gives an empty clone', () => {
     expect([checkOut(), git(folder, 'remote', 'get-url', 'origin')]).toEqual([0, `file://${remote()}`]);
   });
@@ -268,8 +302,7 @@ describe('source', () => {
         detached: true,
         env: { ...env(), PATH: `${root}/bin:${process.env.PATH}`, LIMIT: String(++limit) },
       };
-      killed =
-        spawnSync('sh', ['-c', scripts.GIT_SCRIPT, 'test', `file://${remote()}`, ''], options).signal === 'SIGKILL';
+      killed = spawnSync('sh', ['-c', GIT_SCRIPT, 'test', `file://${remote()}`, ''], options).signal === 'SIGKILL';
       expect([limit, checkOut(), files()]).toEqual([limit, 0, { a: '1', 'a.edited': 'mine', 'b/c': '1' }]);
       expect(git(folder, 'status', '-sb', '-uno')).toBe('## trunk...origin/trunk');
     }

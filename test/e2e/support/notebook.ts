@@ -140,6 +140,14 @@ export class TestNotebook {
     throw new Error(`unexpected answer ${response.status}`);
   }
 
+  async opensSocket(path: string): Promise<boolean> {
+    const socket = new WebSocket((await this.url()).replace('http', 'ws') + path);
+    return new Promise<boolean>((resolve, reject) => {
+      socket.on('open', () => resolve(true));
+      socket.on('error', (error) => (error.message.includes('403') ? resolve(false) : reject(error)));
+    }).finally(() => socket.terminate());
+  }
+
   /** Opens a session, with its kernel, as the browser does. */
   async open(token?: string, file?: string) {
     const page = await (await this.fetch('/', { token })).text();
