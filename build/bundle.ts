@@ -23,6 +23,19 @@ const withoutUnused: Plugin = {
   },
 };
 
+/** An ES import of one of Node's modules loads every lazy part of it, such as Web Crypto or a WebSocket client. */
+const requiredBuiltins: Plugin = {
+  name: 'required-builtins',
+  setup(bundler) {
+    bundler.onResolve({ filter: /^node:/ }, ({ path, kind }) =>
+      kind === 'import-statement' ? { path, namespace: 'builtin' } : undefined,
+    );
+    bundler.onLoad({ filter: /^/, namespace: 'builtin' }, ({ path }) => ({
+      contents: `module.exports = require('${path}');`,
+    }));
+  },
+};
+
 const yamlAsJson: Plugin = {
   name: 'yaml-as-json',
   setup(bundler) {
@@ -50,7 +63,7 @@ export async function bundle(): Promise<void> {
     banner: {
       js: "import{createRequire as __createRequire}from'node:module';const require=__createRequire(import.meta.url);",
     },
-    plugins: [withoutUnused, yamlAsJson],
+    plugins: [withoutUnused, requiredBuiltins, yamlAsJson],
     logLevel: 'warning',
   });
 }

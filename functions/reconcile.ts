@@ -107,12 +107,19 @@ class Run {
     ]);
     this.#notebook = notebook;
     this.#children = Object.fromEntries(CHILD_KINDS.map((kind, index) => [kind, children[index]]));
-    for (const kind of cache ? [] : CHILD_KINDS) {
-      const child = this.#children[kind];
-      if (child?.isLabelled) this.#context.cache?.remember(CHILDREN[kind], child);
-    }
+    if (!cache) this.#refreshCache();
     this.#isFromCache = cache !== undefined;
     this.#isConfirmed = false;
+  }
+
+  /** So that the next run does not start from what this one found to be stale. */
+  #refreshCache(): void {
+    const { cache, settings } = this.#context;
+    if (this.#notebook) cache?.remember(notebookKind(settings), this.#notebook);
+    for (const kind of CHILD_KINDS) {
+      const child = this.#children[kind];
+      if (child?.isLabelled) cache?.remember(CHILDREN[kind], child);
+    }
   }
 
   /** False if the step was planned from stale state. A child's other failures go into the next plan. */

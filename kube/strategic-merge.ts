@@ -1,4 +1,5 @@
 // Kubernetes' strategic merge patch. Inputs are never changed, and errors quote no value.
+import { isRecord } from './json.ts';
 import { type FieldType, memberType } from './pod-types.ts';
 
 type JsonObject = Record<string, unknown>;
@@ -19,24 +20,20 @@ const ORDER = '$setElementOrder/';
 const DELETE_FROM = '$deleteFromPrimitiveList/';
 const MAX_PATH_LENGTH = 1000;
 
-export function isObject(value: unknown): value is JsonObject {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
-
 function listAt(value: unknown, path: string): unknown[] {
   if (!Array.isArray(value)) throw new MergeError(path, 'must be a list');
   return value;
 }
 
 function keyOf(item: unknown, mergeKey: string, path: string): unknown {
-  const key = isObject(item) ? item[mergeKey] : undefined;
+  const key = isRecord(item) ? item[mergeKey] : undefined;
   if (typeof key !== 'string' && typeof key !== 'number')
     throw new MergeError(path, `needs ${mergeKey}, its merge key`);
   return key;
 }
 
 function directiveOf(value: unknown, path: string): 'replace' | 'delete' | undefined {
-  const directive = isObject(value) ? value.$patch : undefined;
+  const directive = isRecord(value) ? value.$patch : undefined;
   if (directive === undefined || directive === 'replace' || directive === 'delete') return directive;
   throw new MergeError(path, '$patch must be replace or delete');
 }
@@ -172,10 +169,10 @@ function mergeValue(original: unknown, patch: unknown, type: FieldType | undefin
     return mergeList(original, listAt(patch, path), type, path);
   }
   const wantsObject = type?.kind === 'object' || type?.kind === 'map';
-  if (type && wantsObject !== isObject(patch)) {
+  if (type && wantsObject !== isRecord(patch)) {
     throw new MergeError(path, wantsObject ? 'must be an object' : 'must not be an object');
   }
-  return isObject(patch) ? mergeObject(isObject(original) ? original : {}, patch, type, path) : patch;
+  return isRecord(patch) ? mergeObject(isRecord(original) ? original : {}, patch, type, path) : patch;
 }
 
 /**

@@ -35,10 +35,6 @@ export function fieldOf(path: Path): string {
   return path.map(step).join('').replace(/^\./, '');
 }
 
-export function isRecord(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
-
 export function valueAt(root: unknown, path: Path): unknown {
   let value = root;
   for (const key of path) {

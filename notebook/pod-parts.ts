@@ -1,4 +1,5 @@
 // What the Pod's containers have in common.
+
 import type {
   V1Container,
   V1EnvVar,
@@ -6,7 +7,7 @@ import type {
   V1SecurityContext,
   V1Volume,
 } from '@kubernetes/client-node';
-import { isObject } from '../kube/strategic-merge.ts';
+import { isRecord } from '../kube/json.ts';
 import { DATA_VOLUME, MARIMO_CONTAINER, NOTEBOOK_DIR } from './names.ts';
 import type { NotebookSpec } from './schema.ts';
 import type { Settings } from './settings.ts';
@@ -45,9 +46,9 @@ export function resourcesOf(resources: NotebookSpec['resources']): V1ResourceReq
 /** The marimo container's own setting in podOverrides, or else the Pod's. Null takes our default away. */
 function overridden({ podOverrides }: NotebookSpec, field: string): unknown {
   const containers: unknown[] = Array.isArray(podOverrides?.containers) ? podOverrides.containers : [];
-  const marimo = containers.find((container) => isObject(container) && container.name === MARIMO_CONTAINER);
+  const marimo = containers.find((container) => isRecord(container) && container.name === MARIMO_CONTAINER);
   return [marimo, podOverrides]
-    .map((owner) => (isObject(owner) && isObject(owner.securityContext) ? owner.securityContext[field] : undefined))
+    .map((owner) => (isRecord(owner) && isRecord(owner.securityContext) ? owner.securityContext[field] : undefined))
     .find((value) => value !== undefined);
 }
 

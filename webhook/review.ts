@@ -1,5 +1,6 @@
 // From an AdmissionReview's request to its response.
-import { type Finding, fieldOf, isRecord } from '../notebook/findings.ts';
+import { isRecord } from '../kube/json.ts';
+import { type Finding, fieldOf } from '../notebook/findings.ts';
 import { podHash } from '../notebook/hash.ts';
 import { HASH_ANNOTATION, NOTEBOOKS } from '../notebook/names.ts';
 import { checkSpecShape } from '../notebook/rules/shape.ts';

@@ -1,8 +1,9 @@
 // POST /mutate and /validate. Whatever goes wrong after the uid is known, the answer is a well-formed denial.
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { FastifyInstance } from 'fastify';
 import type { Logger } from 'pino';
-import { isRecord } from '../notebook/findings.ts';
+import { isRecord } from '../kube/json.ts';
 import type { AdmissionRequest, Verdict } from './admit.ts';
 import { REVIEW, type Response, readRequest, refusal, stampHash, verdictResponse } from './review.ts';
 

@@ -1,6 +1,7 @@
 // What kubectl and the API server do to a manifest before the webhook sees it.
+import { isRecord } from '../../kube/json.ts';
 import { isLabel } from '../../kube/names.ts';
-import { below, isRecord, type Report, valueAt } from '../../notebook/findings.ts';
+import { below, type Report, valueAt } from '../../notebook/findings.ts';
 import { validate as validateEnvelope } from '../../notebook/generated/envelope.js';
 import { lastApplied, NULL_NEEDS_SERVER_SIDE, nullsIn } from '../../notebook/rules/last-applied.ts';
 import {

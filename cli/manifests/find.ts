@@ -1,8 +1,9 @@
 // Finds the notebooks in files, folders and standard input.
+
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
+import { isRecord } from '../../kube/json.ts';
 import { decodeText, parseDocuments, type SourceDocument } from '../../kube/yaml.ts';
-import { isRecord } from '../../notebook/findings.ts';
 import { NOTEBOOKS } from '../../notebook/names.ts';
 
 export interface Manifest extends SourceDocument {

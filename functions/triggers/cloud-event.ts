@@ -1,4 +1,5 @@
 import type { IncomingHttpHeaders } from 'node:http';
+import { isRecord } from '../../kube/json.ts';
 import { isLabel, isSubdomain } from '../../kube/names.ts';
 import type { Ref } from '../../kube/resources.ts';
 import { NOTEBOOKS } from '../../notebook/names.ts';
@@ -16,7 +17,7 @@ const PING = 'dev.knative.sources.ping';
 const API_SERVER_EVENT = /^dev\.knative\.apiserver\.(ref|resource)\.(add|update|delete)$/;
 const RESOURCES = [NOTEBOOKS, ...CHILD_KINDS.map((kind) => CHILDREN[kind].resource)];
 
-const asFields = (value: unknown): Fields => (typeof value === 'object' && value !== null ? (value as Fields) : {});
+const asFields = (value: unknown): Fields => (isRecord(value) ? value : {});
 
 function parseObject(json: Buffer, what: string): Fields {
   let value: unknown;
@@ -25,8 +26,8 @@ function parseObject(json: Buffer, what: string): Fields {
   } catch {
     throw new CloudEventError(`${what} is not JSON`);
   }
-  if (Array.isArray(value) || asFields(value) !== value) throw new CloudEventError(`${what} is not a JSON object`);
-  return asFields(value);
+  if (!isRecord(value)) throw new CloudEventError(`${what} is not a JSON object`);
+  return value;
 }
 
 interface Envelope {

@@ -1,6 +1,7 @@
 // The rules on `auth` that need annotations, which a CRD cannot see.
+import { isRecord } from '../../kube/json.ts';
 import { authMode } from '../auth.ts';
-import { isRecord, type Report, unknownField } from '../findings.ts';
+import { type Report, unknownField } from '../findings.ts';
 import { ALLOW_OPEN_ANNOTATION } from '../names.ts';
 import type { Notebook } from '../schema.ts';
 import { appliedWithNulls } from './last-applied.ts';

@@ -1,6 +1,8 @@
 // Traces a field of the rendered Pod back to where the user wrote it.
+
 import type { V1PodSpec } from '@kubernetes/client-node';
-import { isRecord, type Path, valueAt } from '../findings.ts';
+import { isRecord } from '../../kube/json.ts';
+import { type Path, valueAt } from '../findings.ts';
 import type { NotebookSpec } from '../schema.ts';
 
 function identityOf(item: unknown): unknown {

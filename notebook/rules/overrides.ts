@@ -1,6 +1,7 @@
 // The field names and types in `podOverrides`, which the CRD leaves unchecked.
+import { isRecord } from '../../kube/json.ts';
 import { type FieldType, memberType, POD_SPEC, type ScalarKind } from '../../kube/pod-types.ts';
-import { below, isRecord, nearest, type Report } from '../findings.ts';
+import { below, nearest, type Report } from '../findings.ts';
 import { checkQuantity } from './resources.ts';
 import { MAX_ITEMS, wrongType } from './shape.ts';
 

@@ -1,6 +1,8 @@
 // The schema's verdict in a user's words, and the bounds that keep every later rule cheap.
+
 import type { ErrorObject, ValidateFunction } from 'ajv';
-import { isRecord, type Path, type Report, unknownField } from '../findings.ts';
+import { isRecord } from '../../kube/json.ts';
+import { type Path, type Report, unknownField } from '../findings.ts';
 import { validate as validateSpec } from '../generated/spec.js';
 
 export const MAX_DEPTH = 32;

@@ -1,6 +1,6 @@
 import { PODS } from '../../kube/resources.ts';
 import { freePort } from '../support/cluster.ts';
-import { command, launch, medians, report, timed, untilListening } from './measure.ts';
+import { command, launch, medians, peakMiBOf, report, timed, untilListening } from './measure.ts';
 import { withSite } from './site.ts';
 import { floorServer, timeToFirstAnswer } from './webhook.ts';
 
@@ -28,15 +28,28 @@ export function knativeFunction() {
 
     // As in production, where the function has scaled to zero since the last ping.
     const before = await writes();
+    let peakMiB = 0;
     const [swept] = await medians(5, async () => {
       const cold = await start();
-      return timed(() => post(cold.port, 'dev.knative.sources.ping')).finally(cold.stop);
+      const elapsed = await timed(() => post(cold.port, 'dev.knative.sources.ping'));
+      peakMiB = Math.max(peakMiB, cold.peakMiB());
+      await cold.stop();
+      return elapsed;
     });
     const written = (await writes()) - before;
     report(`A new process's sweep over 1,000 converged notebooks, with ${written} writes`, 'ms', { ours: swept }, [
       'under 2 s, no write',
       swept < 2000 && written === 0,
     ]);
+
+    report('Function peak memory in that sweep', 'MiB', { ours: peakMiB });
+
+    const backlog = await cluster.run('backlog');
+    await backlog.ready();
+    const [polled] = await medians(21, () => timed(async () => (await fetch(`${backlog.url}/backlog`)).json()));
+    report('`GET /backlog` over them', 'ms', { ours: polled });
+    report('`backlog` peak memory', 'MiB', { ours: peakMiBOf(backlog.pid) });
+    await backlog.stop();
 
     const coldStart = async (round) => {
       const name = `cold-${round}`;

@@ -10,6 +10,8 @@ export const command = (...args) => [process.execPath, 'dist/main.js', ...args];
 const running = new Set();
 process.on('exit', () => running.forEach((child) => child.kill('SIGKILL')));
 
+export const peakMiBOf = (pid) => Number(/VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1]) / 1024;
+
 export function launch([program, ...args], env = {}) {
   const startedAt = performance.now();
   const child = spawn(program, args, { env: { PATH: process.env.PATH, ...env }, stdio: 'ignore' });
@@ -25,7 +27,7 @@ export function launch([program, ...args], env = {}) {
         (sum, task) => sum + parseInt(read(`task/${task}/schedstat`), 10) / 1e6,
         0,
       ),
-    peakMiB: () => Number(/VmHWM:\s+(\d+)/.exec(read('status'))[1]) / 1024,
+    peakMiB: () => peakMiBOf(child.pid),
     stop: () => (child.kill('SIGKILL'), exited),
   };
 }

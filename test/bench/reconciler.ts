@@ -83,6 +83,7 @@ export async function backlog(operator) {
     'at most 0.5× the peer',
     cpu.peer && cpu.ours <= cpu.peer / 2,
   ]);
+  report('Reconciler peak memory with them alone', 'MiB', pick('peakMiB'));
   report('Writes for a new notebook', '', writes, ['5', Math.round(writes.ours * 100) === 500]);
   report('Writes at rest and after a restart', '', idle, ['none', idle.ours === 0]);
 }

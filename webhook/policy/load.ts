@@ -1,8 +1,10 @@
 // Reads a policy file. Any fault in it is an error that names its line.
+
 import { readFile } from 'node:fs/promises';
+import { isRecord } from '../../kube/json.ts';
 import { isLabel } from '../../kube/names.ts';
 import { decodeText, parseDocuments, type SourceDocument } from '../../kube/yaml.ts';
-import { fieldOf, isRecord, type Path, unknownField } from '../../notebook/findings.ts';
+import { fieldOf, type Path, unknownField } from '../../notebook/findings.ts';
 import { Compiler, ExpressionError } from './expression.ts';
 import { Policy, type Rule } from './policy.ts';
 
