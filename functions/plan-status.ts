@@ -89,12 +89,15 @@ function satisfies(stored: unknown, wanted: unknown): boolean {
   return Object.entries(wanted).every(([key, value]) => satisfies((stored as Record<string, unknown>)[key], value));
 }
 
-/** An apply cannot remove a field that another manager set, such as marimo-operator's `podName`. It can empty it. */
-function emptyLeftovers(status: NotebookStatus, stored: NotebookStatus = {}): void {
+/**
+ * A field that is still stored after `written` left it out is another manager's, as marimo-operator's `podName` is. An apply
+ * cannot remove such a field, but it can empty it.
+ */
+function emptyLeftovers(status: NotebookStatus, written: NotebookStatus, stored: NotebookStatus = {}): void {
   for (const field of ['url', 'sourceHash', 'podName', 'serviceName', 'claimName'] as const) {
-    if (stored[field]) status[field] ??= '';
+    if (stored[field] && !written[field]) status[field] ??= '';
   }
-  if (stored.failedSteps) status.failedSteps ??= [];
+  if (stored.failedSteps && !written.failedSteps) status.failedSteps ??= [];
 }
 
 export function planStatus(situation: Situation, failures: FailedStep[]): StatusStep | undefined {
@@ -127,6 +130,6 @@ export function planStatus(situation: Situation, failures: FailedStep[]): Status
 
   const ourConditions = conditions.map(({ type }) => stored?.conditions?.find((existing) => existing.type === type));
   if (satisfies({ ...stored, conditions: ourConditions }, status)) return undefined;
-  if (progress.hasWrittenStatus) emptyLeftovers(status, stored);
+  if (progress.writtenStatus) emptyLeftovers(status, progress.writtenStatus, stored);
   return { action: 'status', status, notices: notices(situation, ready, remark) };
 }

@@ -168,7 +168,7 @@ class Run {
     // The write was conditional on the version, so nothing else has changed.
     const metadata = { ...notebook.metadata, resourceVersion: stored.metadata.resourceVersion };
     this.#notebook = { ...notebook, metadata, status: stored.status, isStatusFromHere: true };
-    this.#progress.hasWrittenStatus = true;
+    this.#progress.writtenStatus = status;
     cache?.remember(notebookKind(settings), this.#notebook);
     for (const notice of notices) await recordEvent(this.#client, log, notebook, notice);
   }

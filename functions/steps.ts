@@ -36,7 +36,7 @@ export interface Patch {
 export interface Progress {
   /** The hash of a Pod that passed its dry run. */
   acceptedHash?: string;
-  hasWrittenStatus?: boolean;
+  writtenStatus?: NotebookStatus;
   failed: FailedStep[];
 }
 

@@ -81,7 +81,8 @@ export function asApplied(notebook: Notebook, old: Notebook): Notebook {
   const applied = lastApplied(old);
   const { annotations = {} } = notebook.metadata;
   const wanted = structuredClone({ ...notebook, metadata: { ...notebook.metadata, annotations } });
-  if (applied) dropNulls(wanted.spec.podOverrides);
+  // Some releases of kubectl keep nulls on a create, and then the live object has them.
+  if (applied && nullsIn(old.spec.podOverrides).next().done) dropNulls(wanted.spec.podOverrides);
   return keepUnapplied(
     wanted,
     applied ? old : { metadata: { annotations: old.metadata.annotations } },

@@ -266,27 +266,25 @@ describe('both, through kubectl', () => {
   });
 
   test.each([
-    ['client', [], true],
-    ['server', ['--server-side'], false],
-  ])(
-    'a null in podOverrides under %s-side apply: check --old agrees with the server',
-    async (side, flags, isDropped) => {
-      const podOverrides = { containers: [{ name: 'marimo', livenessProbe: null }] };
-      const object = notebook({ storage: STORAGE, podOverrides });
-      const manifest = JSON.stringify({ ...object, metadata: { name: `null-${side}` } });
-      const applied = await cluster.kubectl(['apply', ...flags, '-f', '-'], manifest);
-      expect(applied.code).toBe(0);
-      expect(applied.stderr.includes('livenessProbe: plain kubectl apply drops this null')).toBe(isDropped);
+    ['client', []],
+    ['server', ['--server-side']],
+  ])('a null in podOverrides under %s-side apply: check --old agrees with the server', async (side, flags) => {
+    const podOverrides = { containers: [{ name: 'marimo', livenessProbe: null }] };
+    const object = notebook({ storage: STORAGE, podOverrides });
+    const manifest = JSON.stringify({ ...object, metadata: { name: `null-${side}` } });
+    const applied = await cluster.kubectl(['apply', ...flags, '-f', '-'], manifest);
+    expect(applied.code).toBe(0);
 
-      await cluster.kubectl(['annotate', 'marimo', `null-${side}`, 'marimo.io/restarted-at=now']);
-      const live = (await cluster.kubectl(['get', 'marimo', `null-${side}`, '-o', 'json'])).stdout;
-      expect('livenessProbe' in JSON.parse(live).spec.podOverrides.containers[0]).toBe(!isDropped);
-      writeFileSync(join(cluster.folder, 'live.json'), live);
-      const { stdout, stderr } = await cli(['check', '-', '--old', join(cluster.folder, 'live.json')], manifest);
-      expect(stdout + stderr).toContain('drops this null');
-      expect(stdout + stderr).not.toContain('restarts');
-    },
-  );
+    await cluster.kubectl(['annotate', 'marimo', `null-${side}`, 'marimo.io/restarted-at=now']);
+    const live = (await cluster.kubectl(['get', 'marimo', `null-${side}`, '-o', 'json'])).stdout;
+    const isKept = 'livenessProbe' in JSON.parse(live).spec.podOverrides.containers[0];
+    expect(applied.stderr.includes('livenessProbe: plain kubectl apply drops this null')).toBe(!isKept);
+    if (side === 'server') expect(isKept).toBe(true);
+    writeFileSync(join(cluster.folder, 'live.json'), live);
+    const { stdout, stderr } = await cli(['check', '-', '--old', join(cluster.folder, 'live.json')], manifest);
+    expect(stdout + stderr).toContain('drops this null');
+    expect(stdout + stderr).not.toContain('restarts');
+  });
 
   test('no stored notebook is trapped', () => expectNoTraps('kube-system'));
 

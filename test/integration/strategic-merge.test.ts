@@ -141,7 +141,9 @@ test('a replacement of nothing is applied, where kubectl drops it', async () => 
 test("the table of PodSpec holds all of the API server's", async ({ onTestFinished }) => {
   const cluster = await startCluster({ crd: false });
   onTestFinished(() => cluster.stop());
-  expect(table).toMatchObject(
-    podTypeTable(await cluster.client.transport.json({ method: 'GET', path: '/openapi/v3/api/v1' })),
-  );
+  const served = podTypeTable(await cluster.client.transport.json({ method: 'GET', path: '/openapi/v3/api/v1' }));
+  // An alpha field of 1.30 that 1.31 removed.
+  delete served.ClaimSource;
+  delete served.PodResourceClaim.source;
+  expect(table).toMatchObject(served);
 });

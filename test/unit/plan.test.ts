@@ -159,3 +159,11 @@ test('an ended Pod is replaced on time while the volume cannot be released', () 
   expect(steps(view({ spec, status }), children, NOW + 500)).toEqual([]);
   expect(names(steps(view({ spec, status }), children, NOW + 1000))).toEqual(['delete Pod']);
 });
+
+test('a failure that clears within the run that recorded it leaves nothing behind', () => {
+  const status = waitingOn('create Service');
+  const leftAfter = (writtenStatus) =>
+    plan(view({ status }), childrenOf(view()), DEFAULT_SETTINGS, NOW, { failed: [], writtenStatus })[0].status
+      .failedSteps;
+  expect([leftAfter(status), leftAfter({})]).toEqual([undefined, []]);
+});
