@@ -38,7 +38,7 @@ knative:
   sweepSchedule: "*/5 * * * *"
   maxScale: 3
   resources:
-    requests: {cpu: 20m, memory: 192Mi}
+    requests: {cpu: 20m, memory: 128Mi}
     limits: {memory: 1Gi}
 
 keda:

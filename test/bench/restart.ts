@@ -1,6 +1,7 @@
 // From `kubectl apply` of an env change to the new notebook answering at its Service, with an edit session open.
 // Beside it, a plain Pod running marimo, replaced with `kubectl replace --force`. Usage: restart.ts [ROUNDS]
 import { availableParallelism, cpus } from 'node:os';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { CONFIG_MAPS, SERVICES } from '../../kube/resources.ts';
 import { eventually, IMAGE, ONE_NODE, TestCluster } from '../e2e/support/cluster.ts';
 import { python, STORAGE, TestNotebook } from '../e2e/support/notebook.ts';
@@ -8,13 +9,15 @@ import { python, STORAGE, TestNotebook } from '../e2e/support/notebook.ts';
 const TARGET_SECONDS = 6;
 const ROUNDS = Number(process.argv[2] ?? 7);
 const PLAIN_ROUNDS = 2;
+/** A user's notebook has been up for a while. One that has only just started is timed too. */
+const IN_USE_MS = 5000;
 const content = python('6 * 7');
 
 if (!ONE_NODE) throw new Error('this benchmark runs on the one-node cluster: unset KUBECONFIG');
 if (!Number.isInteger(ROUNDS) || ROUNDS < 1) throw new Error('ROUNDS must be a whole number above 0');
 
 /** A token belongs to one Pod, so an answer that refuses the old one comes from the new Pod. */
-async function secondsToRestart(notebook: TestNotebook, restart: () => Promise<unknown>): Promise<number> {
+async function secondsToRestart(notebook: TestNotebook, restart: () => Promise<unknown>, upForMs = 0): Promise<number> {
   const [token, url] = [await notebook.token(), await notebook.url()];
   const session = await notebook.open(token);
   await session.run('print("answer", 6 * 7)');
@@ -28,6 +31,7 @@ async function secondsToRestart(notebook: TestNotebook, restart: () => Promise<u
     });
     if (status !== 401) throw new Error(`the answer is ${status}`);
   };
+  await sleep(upForMs);
   const start = performance.now();
   await restart();
   await eventually(refusesOldToken, 120_000, 50);
@@ -36,15 +40,16 @@ async function secondsToRestart(notebook: TestNotebook, restart: () => Promise<u
   return seconds;
 }
 
-async function ours(cluster: TestCluster): Promise<number[]> {
-  const notebook = new TestNotebook(cluster, 'ours');
+async function ours(cluster: TestCluster, upForMs: number): Promise<number[]> {
+  const notebook = new TestNotebook(cluster, `ours-${upForMs}`);
   const spec = (round: number) => ({ content, storage: STORAGE, env: [{ name: 'ROUND', value: String(round) }] });
   await notebook.start(spec(0));
   const times = [];
   for (let round = 1; round <= ROUNDS; round++) {
-    times.push(await secondsToRestart(notebook, () => notebook.apply(spec(round))));
+    times.push(await secondsToRestart(notebook, () => notebook.apply(spec(round)), upForMs));
     if ((await notebook.sh('echo $ROUND')) !== `${round}\n`) throw new Error('the change has not taken effect');
   }
+  await notebook.patch({ suspend: true });
   return times;
 }
 
@@ -85,9 +90,12 @@ const cluster = new TestCluster();
 try {
   await cluster.start({ main: 'baseline' });
   console.log(`${availableParallelism()} cores, ${cpus()[0]?.model}`);
-  const median = report('marimo-serverless', await ours(cluster));
+  const median = report('marimo-serverless, in use for 5 s', await ours(cluster, IN_USE_MS));
+  report('marimo-serverless, only just started', await ours(cluster, 0));
   report('plain Pod', await plain(cluster));
-  console.log(`The target of ${TARGET_SECONDS} s is ${median <= TARGET_SECONDS ? 'met' : 'missed'}.`);
+  console.log(
+    `For a notebook in use, the target of ${TARGET_SECONDS} s is ${median <= TARGET_SECONDS ? 'met' : 'missed'}.`,
+  );
   process.exitCode = median <= TARGET_SECONDS ? 0 : 1;
 } finally {
   await cluster.stop();
