@@ -38,7 +38,7 @@ test('a change to the template comes with a new version', () => {
   ];
   const images = { initImage: 'init', gitImage: 'git', s3fsImage: 's3fs' };
   const digest = sha256(JSON.stringify(specs.map((spec) => render(spec, images)))).slice(0, 12);
-  expect({ [TEMPLATE_VERSION]: digest }).toEqual({ 1: '6ac10e014611' });
+  expect({ [TEMPLATE_VERSION]: digest }).toEqual({ 1: 'aa3142f1a66f' });
 });
 
 describe('the Pod changes when, and only when, the hash does', () => {
@@ -153,10 +153,7 @@ test("users' text is safe from the kubelet's $(VAR) expansion", () => {
 
 test('helpers have the images and the endpoint that are set, and resources', () => {
   const settings = { initImage: 'i', gitImage: 'g', s3fsImage: 's', s3Endpoint: 'https://s3.example.com' };
-  const pod = render(
-    { ...FULL, sidecars: [], resources: { limits: { memory: '1Gi' }, requests: { cpu: 1 } } },
-    settings,
-  );
+  const pod = render({ ...FULL, sidecars: [] }, settings);
   expect(byName(pod, ({ image }) => image)).toEqual({
     'wait-for-secrets': 'i',
     'git-clone': 'g',
@@ -165,12 +162,24 @@ test('helpers have the images and the endpoint that are set, and resources', () 
   });
   expect(render({ content: 'x' }, settings).initContainers[0].image).toBe('i');
   expect(pod.containers[1].env.slice(0, 2).map(({ value }) => value)).toEqual([settings.s3Endpoint, '']);
-  for (const { resources } of [...pod.initContainers, pod.containers[1]]) {
-    expect([resources.requests, resources.limits].map(Object.keys)).toEqual([
-      ['cpu', 'memory'],
-      ['cpu', 'memory'],
-    ]);
-  }
+  expect(pod.containers[1].resources).toEqual({
+    requests: { cpu: '50m', memory: '128Mi' },
+    limits: { cpu: '1', memory: '1Gi' },
+  });
+});
+
+test.for([
+  [undefined, { requests: { cpu: '10m', memory: '32Mi' }, limits: { cpu: '500m', memory: '256Mi' } }],
+  [
+    { requests: { cpu: 1 }, limits: { memory: '1Gi' } },
+    { requests: { cpu: '1' }, limits: { memory: '1Gi' } },
+  ],
+  [
+    { limits: { cpu: '2', 'ephemeral-storage': '1Gi', 'nvidia.com/gpu': 1 } },
+    { requests: { memory: '32Mi' }, limits: { cpu: '2', memory: '256Mi', 'ephemeral-storage': '1Gi' } },
+  ],
+])("an init container takes marimo's amounts from %j, and small ones where it has none", ([resources, expected]) => {
+  expect(render({ ...FULL, resources }).initContainers.map((init) => init.resources)).toEqual([expected, expected]);
 });
 
 test.for([
