@@ -1,4 +1,4 @@
-// npm run bench -- [--operator 'COMMAND LINE'] [NAME...]
+// npm run bench -- [--operator 'COMMAND LINE'] [--webhook 'COMMAND LINE'] [NAME...]
 import { cpus } from 'node:os';
 import { parseArgs } from 'node:util';
 import { check } from './check.ts';
@@ -7,7 +7,8 @@ import { backlog, editDuringBacklog, memoryAmongOthers, oneNotebook, tenThousand
 import { withCluster } from './site.ts';
 import { applyLatency, largeReviews, webhook } from './webhook.ts';
 
-const onCluster = (benchmark) => () => withCluster((cluster, settled) => settled.then(() => benchmark(cluster)));
+const onCluster = (benchmark) => (peers) =>
+  withCluster((cluster, settled) => settled.then(() => benchmark(cluster, peers)));
 
 const BENCHMARKS = {
   webhook: onCluster(webhook),
@@ -22,12 +23,12 @@ const BENCHMARKS = {
   scale: tenThousand,
 };
 
-const { values, positionals } = parseArgs({ options: { operator: { type: 'string' } }, allowPositionals: true });
+const options = { operator: { type: 'string' }, webhook: { type: 'string' } };
+const { values: peers, positionals } = parseArgs({ options, allowPositionals: true });
 const unknown = positionals.find((name) => !Object.hasOwn(BENCHMARKS, name));
 if (unknown) throw new Error(`no benchmark "${unknown}": use ${Object.keys(BENCHMARKS).join(', ')}`);
 
 console.log(`Node ${process.version}, ${cpus().length} cores of ${cpus()[0].model}\n`);
 console.log('| Work | Ours | Floor | Peer | Target | |\n|---|---|---|---|---|---|');
-for (const name of positionals.length > 0 ? positionals : Object.keys(BENCHMARKS))
-  await BENCHMARKS[name](values.operator);
+for (const name of positionals.length > 0 ? positionals : Object.keys(BENCHMARKS)) await BENCHMARKS[name](peers);
 process.exit(0);

@@ -67,7 +67,7 @@ async function contest(options, contenders) {
   return (field) => Object.fromEntries(Object.entries(results).map(([name, result]) => [name, result[field]]));
 }
 
-export async function backlog(operator) {
+export async function backlog({ operator }) {
   const contenders = { floor: writeDirectly, ours: drainWith(ours), peer: operator && drainWith(peerFrom(operator)) };
   const distant = (await contest({ notebooks: 1000, roundTripMs: 10 }, contenders))('seconds');
   const holds = distant.ours <= 1.3 * distant.floor && !(distant.peer < 5 * distant.ours);
@@ -88,7 +88,7 @@ export async function backlog(operator) {
   report('Writes at rest and after a restart', '', idle, ['none', idle.ours === 0]);
 }
 
-export async function oneNotebook(operator) {
+export async function oneNotebook({ operator }) {
   const oneByOne = async (site, afterCreate = async (_stored) => {}) => {
     const samples = [];
     for (let index = 0; index < 60; index++) {
@@ -119,7 +119,7 @@ export async function oneNotebook(operator) {
   report('One new notebook to all children and status, 10 ms away', 'ms', ms, ['at most 52 ms', ms.ours <= 52]);
 }
 
-export async function memoryAmongOthers(operator) {
+export async function memoryAmongOthers({ operator }) {
   const amongOthers = (start) => async (site) => {
     const { client } = site.cluster;
     await inParallel(16, 5000, async (index) => {
@@ -166,17 +166,13 @@ export function editDuringBacklog() {
 }
 
 export async function tenThousand() {
-  const [small, large] = [
-    await withSite({ notebooks: 1000 }, drainWith(ours)),
-    await withSite({ notebooks: 10_000 }, drainWith(ours)),
-  ];
-  const each = { ours: large.seconds / 10, floor: small.seconds };
-  report('Time for each of 10,000 notebooks (floor: for each of 1,000)', 'ms', each, [
-    'at most 1.3× the floor',
-    each.ours <= 1.3 * each.floor,
-  ]);
-  report('Reconciler peak memory with 10,000 notebooks', 'MiB', { ours: large.peakMiB }, [
-    'under 250 MiB',
-    large.peakMiB < 250,
-  ]);
+  const contenders = { floor: writeDirectly, ours: drainWith(ours) };
+  const small = (await contest({ notebooks: 1000 }, contenders))('seconds');
+  const pick = await contest({ notebooks: 10_000 }, contenders);
+  const large = pick('seconds');
+  report('10,000 waiting notebooks, on loopback', 's', large);
+  const growth = { ours: large.ours / 10 / small.ours, floor: large.floor / 10 / small.floor };
+  report('Time for each of 10,000 against each of 1,000', 'times', growth, ['at most 1.3', growth.ours <= 1.3]);
+  const peak = pick('peakMiB');
+  report('Reconciler peak memory with 10,000 notebooks', 'MiB', peak, ['under 250 MiB', peak.ours < 250]);
 }

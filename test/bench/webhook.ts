@@ -16,6 +16,17 @@ const ourServer =
   ({ certFile, keyFile }, ...more) =>
   (port) =>
     command('webhook', '--webhook-port', port, '--tls-cert', certFile, '--tls-key', keyFile, ...more);
+const peerServer =
+  ({ certFile, keyFile }, commandLine) =>
+  (port) => [
+    'env',
+    `WEBHOOK_PORT=${port}`,
+    `TLS_CERT=${certFile}`,
+    `TLS_KEY=${keyFile}`,
+    'sh',
+    '-c',
+    `exec ${commandLine}`,
+  ];
 
 async function start(cluster, commandLine) {
   const port = String(await freePort());
@@ -89,21 +100,21 @@ const inProportion = (full, half) => [
   full / half <= 2.5,
 ];
 
-export async function webhook(cluster) {
-  const pair = [ourServer(cluster), floorServer(cluster)];
-  const { costs, memory } = await underLoad(cluster, pair, 6000);
-  const [ours, floor] = costs.map((cost) => 1000 / cost);
-  report('Reviews per CPU-second', '', { ours, floor }, ['at least 0.5× the floor', ours >= floor / 2]);
-  report('Webhook peak memory under load', 'MiB', { ours: memory[0], floor: memory[1] }, [
-    'at most 1.4× the floor',
-    memory[0] <= 1.4 * memory[1],
+export async function webhook(cluster, peers) {
+  const servers = [ourServer(cluster), floorServer(cluster)];
+  if (peers.webhook) servers.push(peerServer(cluster, peers.webhook));
+  const named = ([ours, floor, peer]) => ({ ours, floor, peer });
+  const { costs, memory } = await underLoad(cluster, servers, 6000);
+  const rate = named(costs.map((cost) => 1000 / cost));
+  report('Reviews per CPU-second', '', rate, [
+    'at least 0.5× the floor, 2.5× the peer',
+    rate.ours >= rate.floor / 2 && !(rate.ours < 2.5 * rate.peer),
   ]);
+  const peak = named(memory);
+  report('Webhook peak memory under load', 'MiB', peak, ['at most 1.4× the floor', peak.ours <= 1.4 * peak.floor]);
 
-  const [start, floorStart] = await medians(15, ...pair.map((server) => () => timeToFirstAnswer(cluster, server)));
-  report('Webhook start to first answer', 'ms', { ours: start, floor: floorStart }, [
-    'at most 2.2× the floor',
-    start <= 2.2 * floorStart,
-  ]);
+  const start = named(await medians(15, ...servers.map((server) => () => timeToFirstAnswer(cluster, server))));
+  report('Webhook start to first answer', 'ms', start, ['at most 2.2× the floor', start.ours <= 2.2 * start.floor]);
 }
 
 export async function largeReviews(cluster) {
