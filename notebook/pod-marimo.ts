@@ -84,10 +84,10 @@ export function marimoPart(spec: NotebookSpec, settings: Settings, bucketMounts:
     ports: [{ name: MARIMO_PORT_NAME, containerPort: spec.port }],
     resources: resourcesOf(spec.resources),
     volumeMounts,
+    // No startup probe: the kubelet takes most of a second to go from that one to this.
+    readinessProbe: probe(1, 6),
     // Half an hour to install dependencies. A restart loses the kernel's state, so it takes five minutes of silence.
-    startupProbe: probe(1, 1800),
-    readinessProbe: probe(5, 6),
-    livenessProbe: probe(30, 10),
+    livenessProbe: { ...probe(30, 10), initialDelaySeconds: 1800 },
     securityContext: ourSecurityContext(spec, settings),
   };
   return { container, volumes };

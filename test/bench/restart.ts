@@ -9,7 +9,7 @@ import { python, STORAGE, TestNotebook } from '../e2e/support/notebook.ts';
 const TARGET_SECONDS = 6;
 const ROUNDS = Number(process.argv[2] ?? 7);
 const PLAIN_ROUNDS = 2;
-/** A user's notebook has been up for a while. One that has only just started is timed too. */
+/** The kubelet is up to 2 s slower to stop a Pod that has only just become ready, so both cases are timed. */
 const IN_USE_MS = 5000;
 const content = python('6 * 7');
 
@@ -90,13 +90,12 @@ const cluster = new TestCluster();
 try {
   await cluster.start({ main: 'baseline' });
   console.log(`${availableParallelism()} cores, ${cpus()[0]?.model}`);
-  const median = report('marimo-serverless, in use for 5 s', await ours(cluster, IN_USE_MS));
-  report('marimo-serverless, only just started', await ours(cluster, 0));
+  const inUse = report('marimo-serverless, in use for 5 s', await ours(cluster, IN_USE_MS));
+  const justStarted = report('marimo-serverless, only just started', await ours(cluster, 0));
   report('plain Pod', await plain(cluster));
-  console.log(
-    `For a notebook in use, the target of ${TARGET_SECONDS} s is ${median <= TARGET_SECONDS ? 'met' : 'missed'}.`,
-  );
-  process.exitCode = median <= TARGET_SECONDS ? 0 : 1;
+  const isMet = Math.max(inUse, justStarted) <= TARGET_SECONDS;
+  console.log(`The target of ${TARGET_SECONDS} s is ${isMet ? 'met' : 'missed'}.`);
+  process.exitCode = isMet ? 0 : 1;
 } finally {
   await cluster.stop();
 }
