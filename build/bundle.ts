@@ -1,4 +1,5 @@
-import { readFile, rm } from 'node:fs/promises';
+import { readFile, rm, writeFile } from 'node:fs/promises';
+import { join, relative } from 'node:path';
 import { build, type Plugin } from 'esbuild';
 import { parse } from 'yaml';
 
@@ -23,19 +24,6 @@ const withoutUnused: Plugin = {
   },
 };
 
-/** An ES import of one of Node's modules loads every lazy part of it, such as Web Crypto or a WebSocket client. */
-const requiredBuiltins: Plugin = {
-  name: 'required-builtins',
-  setup(bundler) {
-    bundler.onResolve({ filter: /^node:/ }, ({ path, kind }) =>
-      kind === 'import-statement' ? { path, namespace: 'builtin' } : undefined,
-    );
-    bundler.onLoad({ filter: /^/, namespace: 'builtin' }, ({ path }) => ({
-      contents: `module.exports = require('${path}');`,
-    }));
-  },
-};
-
 const yamlAsJson: Plugin = {
   name: 'yaml-as-json',
   setup(bundler) {
@@ -46,24 +34,45 @@ const yamlAsJson: Plugin = {
   },
 };
 
-/** One chunk for each command, so that a process loads only what it runs. */
+/**
+ * Each `import()` becomes a file of its own, so that a process loads only what it runs. Such files share no module:
+ * only values pass between them, and never a class for `instanceof`.
+ */
+function splitAtImports(entries: Map<string, string>): Plugin {
+  return {
+    name: 'split-at-imports',
+    setup(bundler) {
+      bundler.onResolve({ filter: /^/ }, ({ path, kind, importer, resolveDir }) => {
+        if (kind !== 'dynamic-import' || importer.includes('node_modules')) return undefined;
+        const entry = path.startsWith('.') ? `./${relative('.', join(resolveDir, path))}` : path;
+        const name = entry.replace(/^\.\/|\.ts$/g, '').replaceAll('/', '-');
+        entries.set(name, entry);
+        return { path: `./${name}.js`, external: true };
+      });
+    },
+  };
+}
+
+/** CommonJS, because Node's loader of ES modules is slower to start. */
 export async function bundle(): Promise<void> {
   await rm('dist', { recursive: true, force: true });
-  await build({
-    entryPoints: ['cli/main.ts'],
-    outdir: 'dist',
-    bundle: true,
-    splitting: true,
-    format: 'esm',
-    platform: 'node',
-    target: 'node20.19',
-    minifySyntax: true,
-    minifyWhitespace: true,
-    // Bundled CommonJS libraries require Node's own modules.
-    banner: {
-      js: "import{createRequire as __createRequire}from'node:module';const require=__createRequire(import.meta.url);",
-    },
-    plugins: [withoutUnused, requiredBuiltins, yamlAsJson],
-    logLevel: 'warning',
-  });
+  const entries = new Map([['main', './cli/main.ts']]);
+  // The loop reaches the entries that a build adds.
+  for (const [name, entry] of entries) {
+    await build({
+      entryPoints: [entry],
+      outfile: `dist/${name}.js`,
+      bundle: true,
+      format: 'cjs',
+      platform: 'node',
+      target: 'node20.19',
+      supported: { 'dynamic-import': false },
+      define: { 'import.meta.dirname': '__dirname' },
+      minifySyntax: true,
+      minifyWhitespace: true,
+      plugins: [splitAtImports(entries), withoutUnused, yamlAsJson],
+      logLevel: 'warning',
+    });
+  }
+  await writeFile('dist/package.json', JSON.stringify({ type: 'commonjs' }));
 }

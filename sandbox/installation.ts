@@ -1,6 +1,6 @@
 // Does to a control plane what the chart does to a cluster, from the chart's own files, with processes for Pods.
 import { readFileSync } from 'node:fs';
-import { fileURLToPath } from 'node:url';
+import { join } from 'node:path';
 import { parse } from 'yaml';
 import { collectionPath, type KubeObject, type Resource } from '../kube/resources.ts';
 import type { ControlPlane } from './control-plane.ts';
@@ -20,7 +20,7 @@ export const RELEASE = 'marimo-serverless';
 const RBAC = 'rbac.authorization.k8s.io';
 
 /** A path in the package. This file and the bundle are both one folder below its root. */
-export const packaged = (path: string): string => fileURLToPath(new URL(`../${path}`, import.meta.url));
+export const packaged = (path: string): string => join(import.meta.dirname, '..', path);
 const chartFile = (name: string): unknown => parse(readFileSync(packaged(`manifests/chart/files/${name}`), 'utf8'));
 
 export function resource(apiVersion: string, kind: string): Resource {
