@@ -89,13 +89,11 @@ export async function backlog({ operator }) {
 }
 
 export async function oneNotebook({ operator }) {
-  const oneByOne = async (site, afterCreate = async (_stored) => {}) => {
+  const oneByOne = async (site, prepareWrites = (_stored) => async () => {}) => {
     const samples = [];
     for (let index = 0; index < 60; index++) {
-      const stored = await site.add(`nb-${index}`);
-      samples.push(
-        await timed(() => Promise.all([afterCreate(stored), site.until((done) => done.has(`nb-${index}`))])),
-      );
+      const write = prepareWrites(await site.add(`nb-${index}`));
+      samples.push(await timed(() => Promise.all([write(), site.until((done) => done.has(`nb-${index}`))])));
       await sleep(100);
     }
     return { ms: median(samples.slice(10)) };
@@ -106,8 +104,11 @@ export async function oneNotebook({ operator }) {
   };
   const floor = async (site) => {
     const client = await directClient(site);
-    return oneByOne(site, async (stored) => {
-      for (const round of roundsFor(stored)) await Promise.all(round.map((write) => write(client)));
+    return oneByOne(site, (stored) => {
+      const rounds = roundsFor(stored);
+      return async () => {
+        for (const round of rounds) await Promise.all(round.map((write) => write(client)));
+      };
     });
   };
   const ms = (
