@@ -196,6 +196,6 @@ describe.skipIf(!ONE_NODE)('an installation', () => {
     await eventually(admit);
     expect(await uidsOf(kept)).toEqual(uids);
     const kinds = `${CONFIGURATIONS},clusterroles,clusterrolebindings,roles,serviceaccounts,secrets,services,deployments`;
-    expect(await inRelease('get', kinds, '-o', 'name')).not.toContain(RELEASE);
+    await eventually(async () => expect(await inRelease('get', kinds, '-o', 'name')).not.toContain(RELEASE));
   });
 });

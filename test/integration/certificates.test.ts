@@ -2,11 +2,13 @@ import { once } from 'node:events';
 import { createServer as createHttpsServer } from 'node:https';
 import { createServer } from 'node:net';
 import { json } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { pino } from 'pino';
-import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
+import { afterAll, afterEach, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { SECRETS } from '../../kube/resources.ts';
 import { NOTEBOOKS } from '../../notebook/names.ts';
 import { RELEASE, resource } from '../../sandbox/installation.ts';
+import { issue } from '../../webhook/certificates/issue.ts';
 import { managedCertificate } from '../../webhook/certificates/managed.ts';
 import { freePort, startCluster } from '../support/cluster.ts';
 import { eventually } from '../support/subject.ts';
@@ -123,6 +125,43 @@ test('deleting the Secret replaces the key, and no request fails', async () => {
   await cluster.client.delete(SECRETS, SECRET);
   await admitThroughSwitch(sources, old.cert);
   expect(sources[0].current().key).not.toBe(old.key);
+});
+
+test('a Secret that a replica made again goes with the installation', async () => {
+  await startReplica();
+  await cluster.client.delete(SECRETS, SECRET);
+  const configurations = await Promise.all(CONFIGURATIONS.map((kind) => cluster.client.get(kind, { name: RELEASE })));
+  const owners = configurations.map(({ apiVersion, kind, metadata: { name, uid } }) => ({
+    apiVersion,
+    kind,
+    name,
+    uid,
+  }));
+  await eventually(async () =>
+    expect((await cluster.client.get(SECRETS, SECRET)).metadata.ownerReferences).toEqual(owners),
+  );
+});
+
+test('after an upgrade to another certificate, a departing replica writes nothing', async () => {
+  const source = await startReplica();
+  onTestFinished(async () => {
+    for (const kind of CONFIGURATIONS) await cluster.client.delete(kind, { name: RELEASE });
+    await cluster.registerWebhook(url);
+  });
+  const { cert } = await issue('elsewhere.example', TIMING.lifetimeMs);
+  for (const kind of CONFIGURATIONS) {
+    const { webhooks } = await cluster.client.get(kind, { name: RELEASE });
+    webhooks[0].clientConfig.caBundle = btoa(cert);
+    const metadata = { annotations: { 'marimo.io/certificate-provider': 'secret' } };
+    await cluster.client.patch(kind, { name: RELEASE }, { metadata, webhooks });
+  }
+  await sleep(5 * TIMING.pollMs);
+  expect(await trusted()).toEqual([cert, cert]);
+  await eventually(() => expect(source.whyNotReady()).toMatch(/Validating.* trusts another certificate/));
+
+  await cluster.client.delete(SECRETS, SECRET);
+  await sleep(5 * TIMING.pollMs);
+  expect(await cluster.client.get(SECRETS, SECRET)).toBeUndefined();
 });
 
 test('a stored certificate that is damaged or for another host is replaced', async () => {

@@ -20,6 +20,12 @@ const RESTRICTED = { 'pod-security.kubernetes.io/warn': 'restricted' };
 describe.skipIf(lacksProgram('helm'))('the chart', () => {
   let cluster;
   const helm = (...args) => succeed('helm', [...args, '--kubeconfig', cluster.kubeconfig]);
+  /** As docs/install.md has it. */
+  const install = async (values) => {
+    const isHelm3 = (await succeed('helm', ['version', '--short'])).startsWith('v3');
+    const flags = ['--install', '--take-ownership', ...(isHelm3 ? [] : ['--force-conflicts'])];
+    await helm('upgrade', ...CHART, '--set', values, ...flags);
+  };
   const kubectl = async (args, stdin) => {
     const { code, stdout, stderr } = await cluster.kubectl(args, stdin);
     expect({ code, stderr }).toEqual({ code: 0, stderr: '' });
@@ -54,8 +60,7 @@ describe.skipIf(lacksProgram('helm'))('the chart', () => {
 
   test('installs over a CRD that kubectl applied, and leaves its notebooks as they are', async () => {
     const [before, crd] = [await cluster.client.get(NOTEBOOKS, NOTEBOOK), await cluster.client.get(CRDS, CRD)];
-    const isHelm3 = (await succeed('helm', ['version', '--short'])).startsWith('v3');
-    await helm('install', ...CHART, '--set', 'image=a', '--take-ownership', ...(isHelm3 ? [] : ['--force-conflicts']));
+    await install('image=a');
 
     const after = await cluster.client.get(CRDS, CRD);
     expect(after.metadata.uid).toBe(crd.metadata.uid);
@@ -93,9 +98,25 @@ describe.skipIf(lacksProgram('helm'))('the chart', () => {
     }
   });
 
+  test("an upgrade to a platform's certificate ends the trust in the webhook's own, and can be undone", async () => {
+    const kind = resource('admissionregistration.k8s.io/v1', 'ValidatingWebhookConfiguration');
+    const read = () => cluster.client.get(kind, { name: RELEASE });
+    const { webhooks } = await read();
+    webhooks[0].clientConfig.caBundle = btoa('what the replicas wrote');
+    await cluster.client.patch(kind, { name: RELEASE }, { webhooks });
+
+    await install('image=a,webhook.url=https://127.0.0.1:1');
+    const handedOver = await read();
+    expect(handedOver.webhooks[0].clientConfig).toEqual({ url: 'https://127.0.0.1:1/validate' });
+    expect(handedOver.metadata.annotations).toHaveProperty(['marimo.io/certificate-provider'], 'platform');
+
+    await install('image=a');
+    expect((await read()).metadata.annotations).not.toHaveProperty(['marimo.io/certificate-provider']);
+  });
+
   test('an upgrade to watchNamespaces grants in those, and takes the permissions away elsewhere', async () => {
     const team = await cluster.namespace();
-    await helm('upgrade', ...CHART, '--set', `image=a,watchNamespaces={${team}},ownerChangesNeedDelete=true`);
+    await install(`image=a,watchNamespaces={${team}},ownerChangesNeedDelete=true`);
     await eventually(async () => expect(await may('reconciler', 'delete', 'persistentvolumeclaims', team)).toBe(true));
     await eventually(async () => expect(await may('reconciler', 'watch', 'marimos', team)).toBe(true));
     await eventually(async () => expect(await may('reconciler', 'create', 'pods', 'default')).toBe(false));

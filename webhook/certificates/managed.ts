@@ -16,6 +16,8 @@ interface Configuration extends KubeObject {
 /** The chart's names. */
 const CONFIGURATION: Ref = { name: 'marimo-serverless' };
 const SECRET_AND_SERVICE = 'marimo-serverless-webhook';
+/** Set by the chart when the certificate is not ours, for the replicas that an upgrade has yet to stop. */
+const OTHER_PROVIDER = 'marimo.io/certificate-provider';
 
 const CONFIGURATIONS = ['MutatingWebhookConfiguration', 'ValidatingWebhookConfiguration'].map(
   (kind): Resource<Configuration> => ({
@@ -24,6 +26,11 @@ const CONFIGURATIONS = ['MutatingWebhookConfiguration', 'ValidatingWebhookConfig
     plural: `${kind.toLowerCase()}s`,
   }),
 );
+
+interface Registration {
+  resource: Resource<Configuration>;
+  configuration: Configuration;
+}
 
 type Timing = Schedule & { pollMs: number };
 const TIMING: Timing = { lifetimeMs: 365 * 86_400_000, pollMs: 5000, promoteAfterMs: 15_000, retireAfterMs: 300_000 };
@@ -68,31 +75,54 @@ class Keeper {
 
   async #syncOnce(served: KeyPair | undefined): Promise<KeyPair> {
     // Before the Secret: a bundle is then never written over one that came from a newer keyring.
-    const configurations = await Promise.all(CONFIGURATIONS.map((kind) => this.#client.get(kind, CONFIGURATION)));
-    const keyring = await this.#advanceSecret(served);
+    const { ours, problem } = await this.#readRegistrations();
+    if (served && ours.length === 0) {
+      this.distrust = problem;
+      return served;
+    }
+    const keyring = await this.#advanceSecret(served, ours);
     const caBundle = Buffer.from(bundleOf(keyring)).toString('base64');
 
-    let missing: string | undefined;
-    for (const [index, kind] of CONFIGURATIONS.entries()) {
-      const { metadata, webhooks = [] } = configurations[index] ?? {};
-      if (!metadata) missing = `there is no ${kind.kind} named ${CONFIGURATION.name}`;
+    for (const { resource, configuration } of ours) {
+      const { metadata, webhooks = [] } = configuration;
       if (webhooks.every(({ clientConfig }) => clientConfig.caBundle === caBundle)) continue;
       this.#trusted = undefined;
-      await this.#client.patch(kind, CONFIGURATION, {
-        metadata: { resourceVersion: metadata?.resourceVersion },
+      await this.#client.patch(resource, CONFIGURATION, {
+        metadata: { resourceVersion: metadata.resourceVersion },
         webhooks: webhooks.map((webhook) => ({ ...webhook, clientConfig: { ...webhook.clientConfig, caBundle } })),
       });
     }
-    this.distrust = missing;
+    this.distrust = problem;
     const identity = JSON.stringify(toSecretData(keyring));
     if (this.#trusted?.keyring !== identity) this.#trusted = { keyring: identity, since: performance.now() };
     return keyring.current;
   }
 
-  async #advanceSecret(served: KeyPair | undefined): Promise<Keyring> {
+  /** The configurations whose `caBundle` is ours to write, and why another is not. */
+  async #readRegistrations(): Promise<{ ours: Registration[]; problem: string | undefined }> {
+    const ours: Registration[] = [];
+    let problem: string | undefined;
+    for (const resource of CONFIGURATIONS) {
+      const configuration = await this.#client.get(resource, CONFIGURATION);
+      if (!configuration) problem = `there is no ${resource.kind} named ${CONFIGURATION.name}`;
+      else if (configuration.metadata.annotations?.[OTHER_PROVIDER]) {
+        problem = `the ${resource.kind} trusts another certificate: it has the annotation ${OTHER_PROVIDER}`;
+      } else ours.push({ resource, configuration });
+    }
+    return { ours, problem };
+  }
+
+  async #advanceSecret(served: KeyPair | undefined, owners: Registration[]): Promise<Keyring> {
+    // With owners, a Secret that is made again just as the installation is removed still goes with it.
+    const ownerReferences = owners.map(({ resource: { apiVersion, kind }, configuration: { metadata } }) => ({
+      apiVersion,
+      kind,
+      name: metadata.name,
+      uid: metadata.uid ?? '',
+    }));
     const secret =
       (await this.#client.get(SECRETS, this.#secret)) ??
-      (await this.#client.apply(SECRETS, { metadata: this.#secret }));
+      (await this.#client.apply(SECRETS, { metadata: { ...this.#secret, ownerReferences } }));
     const stored = fromSecretData(secret.data ?? {}, this.#host);
     const trusted =
       stored && this.#trusted?.keyring === JSON.stringify(toSecretData(stored)) ? this.#trusted : undefined;

@@ -1,4 +1,5 @@
 {{- $webhook := .Values.webhook }}
+{{- $tls := include "tls" . }}
 {{- $registration := .Files.Get "files/webhooks.yaml" | fromYaml }}
 {{- /* Scaled to zero, the first review also waits for a Pod to start. */}}
 {{- $coldStart := ternary dict (dict "timeoutSeconds" 15) (eq $webhook.platform "deployment") }}
@@ -10,9 +11,12 @@ metadata:
   name: marimo-serverless
   labels:
     {{- include "selector" "webhook" | nindent 4 }}
-  {{- if $webhook.certManager }}
+  {{- if ne $tls "self" }}
   annotations:
+    marimo.io/certificate-provider: {{ $tls }}
+    {{- if $webhook.certManager }}
     cert-manager.io/inject-ca-from: {{ $.Release.Namespace }}/marimo-serverless-webhook
+    {{- end }}
   {{- end }}
 webhooks:
   - {{ toYaml (merge .webhook $coldStart $registration.common) | indent 4 | trim }}
@@ -22,12 +26,13 @@ webhooks:
       {{- else }}
       service: {name: marimo-serverless-webhook, namespace: {{ quote $.Release.Namespace }}, path: {{ .path }}}
       {{- end }}
-      {{- with $webhook.caBundle }}
-      caBundle: {{ b64enc . }}
+      {{- /* Even when empty, to remove a bundle that the replicas or cert-manager wrote before. */}}
+      {{- if or $webhook.url $webhook.tlsSecret }}
+      caBundle: {{ b64enc $webhook.caBundle | quote }}
       {{- end }}
 {{- end }}
 
-{{- if eq (include "tls" .) "self" }}
+{{- if eq $tls "self" }}
 ---
 {{/* The webhook fills it. It is listed here so that uninstalling removes the key. */}}
 apiVersion: v1
