@@ -151,5 +151,9 @@ describe.skipIf(!hasKnative && !hasKeda)('triggers', () => {
 
     await comesBack(SERVICES, ref);
     await reachesZero();
+
+    // The last step of an upgrade to `watch`.
+    await inRelease('delete', 'scaledobject', `${RELEASE}-reconciler`);
+    await eventually(async () => expect(await reconcilers()).not.toBe(''));
   });
 });

@@ -14,6 +14,8 @@ spec:
   maxReplicaCount: 1
   pollingInterval: {{ .Values.keda.pollingInterval }}
   cooldownPeriod: {{ .Values.keda.cooldownPeriod }}
+  {{- /* In an upgrade to `watch`, KEDA can scale to zero after Helm has set the replicas. */}}
+  advanced: {restoreToOriginalReplicaCount: true}
   triggers:
     - type: metrics-api
       metadata:
