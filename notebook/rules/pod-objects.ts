@@ -52,8 +52,9 @@ const OBJECT_RULES: Record<string, ((object: never, report: Report) => void) | u
     }
   },
   Probe(probe: V1Probe, report) {
-    if (HANDLERS.filter((handler) => probe[handler]).length === 1) return;
-    report(`needs exactly one of ${HANDLERS.join(', ')}: to replace ours, add $patch: replace`);
+    const count = HANDLERS.filter((handler) => probe[handler]).length;
+    if (count === 0) report(`needs one of ${HANDLERS.join(', ')}`);
+    if (count > 1) report(`takes only one of ${HANDLERS.join(', ')}: to replace ours, add $patch: replace`);
   },
   EnvFromSource({ secretRef, configMapRef }: V1EnvFromSource, report) {
     if (!secretRef === !configMapRef) report('set exactly one of secretRef, configMapRef');

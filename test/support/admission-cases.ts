@@ -95,6 +95,7 @@ const CREATES: Row[] = [
   deny('swapping the password', { auth: password(), podOverrides: { volumes: [{ name: 'auth-secret', secret: { secretName: 'other' } }] } }, PATCH, 'without the password'),
   deny('a new container with no image', { podOverrides: { containers: [{ name: 'notebook' }] } }, `${PATCH}.containers[0].image`, 'required'),
   deny('a patched limit below the request', { resources: { requests: { cpu: 2 } }, ...marimo({ resources: { limits: { cpu: 1 } } }) }, 'spec.resources.requests.cpu', 'above the limit'),
+  deny('a probe with no handler', marimo({ startupProbe: { failureThreshold: 60 } }), `${PATCH}.containers[0].startupProbe`, 'needs one of'),
   deny('a second handler on a probe', marimo({ readinessProbe: { exec: { command: ['true'] } } }), `${PATCH}.containers[0].readinessProbe`, '$patch: replace'),
   deny('content one byte too large', { content: `${'é'.repeat(512 * 1024)}x` }, 'spec.content', 'use source'),
   deny('a misspelt password', { auth: { pasword: password().password } }, 'spec.auth.pasword', 'did you mean "password"?'),
