@@ -17,7 +17,14 @@ export class Metrics extends Registry {
   policyReloads(): (result: 'loaded' | 'failed') => void {
     const total = this.#counter('policy_reloads_total', 'Changes of the policy file.', 'result');
     for (const result of ['loaded', 'failed']) total.inc({ result }, 0);
-    return (result) => total.inc({ result });
+    let isBroken = false;
+    this.#gauge('policy_broken', '1 while the policy file cannot be loaded.', [], (gauge) =>
+      gauge.set(Number(isBroken)),
+    );
+    return (result) => {
+      total.inc({ result });
+      isBroken = result === 'failed';
+    };
   }
 
   certificateExpiry(read: () => Date | undefined): void {

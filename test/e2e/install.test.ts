@@ -169,6 +169,17 @@ describe.skipIf(!ONE_NODE)('an installation', () => {
     expect(await uidsOf(kept)).toEqual(uids);
   });
 
+  test('a broken policy fails the upgrade, while the old Pods go on serving', async () => {
+    const upgradeTo = (expression, ...flags) =>
+      release.upgrade({ policies: [{ expression, message: 'm' }] }, undefined, flags);
+    await underApplies(async () => {
+      await expect(upgradeTo('true ==', '--wait', '--timeout=15s')).rejects.toThrow(`Deployment/${RELEASE}/${WEBHOOK}`);
+      const logs = () => inRelease('logs', '-l', 'app.kubernetes.io/component=webhook');
+      await eventually(async () => expect(await logs()).toMatch(/^marimo-serverless: .*rules\[0\]\.expression/m));
+      await upgradeTo('true');
+    });
+  });
+
   test('a mounted certificate is reloaded when its Secret changes, and fails no request', async () => {
     const [first, second] = await Promise.all([1, 2].map(() => issue(`${WEBHOOK}.${RELEASE}.svc`, 86_400_000)));
     const store = ({ cert, key }) =>

@@ -164,7 +164,7 @@ describe.skipIf(lacksProgram('helm'))('the chart', () => {
           webhook: { platform: 'knative', url: 'https://hook.example' },
           policies: [{ expression: 'true', message: 'm' }],
         },
-        `service.serving.knative.dev/${RELEASE}-webhook`,
+        `service.serving.knative.dev/${RELEASE}-admission`,
       ],
     ])('%j passes a strict dry run', async (values, expected) => {
       const objects = (await renderChart(values)).filter(({ kind }) => kind !== CRDS.kind);

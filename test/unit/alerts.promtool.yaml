@@ -10,7 +10,7 @@ tests:
       - {series: 'up{job="marimo-serverless-backlog"}', values: 1x90}
       - {series: marimo_serverless_certificate_expiry_timestamp_seconds, values: 2592000x90}
       - {series: 'marimo_serverless_admissions_total{result="denied"}', values: 0+5x90}
-      - {series: 'marimo_serverless_policy_reloads_total{result="failed"}', values: 0x90}
+      - {series: marimo_serverless_policy_broken, values: 0x90}
       - {series: 'marimo_serverless_reconciles_total{result="done"}', values: 0+100x90}
       - {series: 'marimo_serverless_reconciles_total{result="error"}', values: 0+1x90}
       - {series: marimo_serverless_queue_depth, values: 0x70 500x20}
@@ -27,7 +27,7 @@ tests:
       - {series: 'up{job="marimo-serverless-webhook"}', values: 0x90}
       - {series: marimo_serverless_certificate_expiry_timestamp_seconds, values: 86400x90}
       - {series: 'marimo_serverless_admissions_total{result="error"}', values: 0+1x90}
-      - {series: 'marimo_serverless_policy_reloads_total{result="failed"}', values: 0x60 1x30}
+      - {series: marimo_serverless_policy_broken, values: 0x10 1x80}
       - {series: 'marimo_serverless_reconciles_total{result="done"}', values: 0+4x90}
       - {series: 'marimo_serverless_reconciles_total{result="error"}', values: 0+1x90}
       - {series: marimo_serverless_queue_depth, values: 3x90}

@@ -71,6 +71,7 @@ describe.skipIf(lacksProgram('helm'))('the chart', () => {
     [{ webhook: { url: 'http://plain.example' } }, 'url'],
     [{ webhook: { platform: 'knative' } }, 'needs webhook.url'],
     [{ webhook: { tlsSecret: 'mine' } }, 'needs webhook.caBundle'],
+    [{ webhook: { tlsSecret: 'marimo-serverless-webhook', caBundle: '-----BEGIN CERTIFICATE-----' } }, 'another name'],
     [{ webhook: { url: 'https://a.example', certManager: true } }, 'set only one of'],
   ])('refuses %j', (values, message) => expect(renderChart(values)).rejects.toThrow(message));
 
@@ -97,6 +98,16 @@ describe.skipIf(lacksProgram('helm'))('the chart', () => {
     const objects = await renderChart({ webhook: { certManager: true } });
     expect(named(objects, 'Deployment', 'webhook').spec.template.spec.automountServiceAccountToken).toBe(false);
     expect(['Role', 'ClusterRole'].map((kind) => named(objects, kind, 'webhook'))).toEqual([undefined, undefined]);
+  });
+
+  test.each([
+    [{}, 'Deployment', 'webhook'],
+    [{ platform: 'knative', url: 'https://a.example' }, 'Service', 'admission'],
+  ])('starts new webhook Pods for an edited policy, under %j', async (webhook, kind, part) => {
+    const templateFor = async (expression) =>
+      named(await renderChart({ webhook, policies: [{ expression, message: 'm' }] }), kind, part).spec.template;
+    expect(await templateFor('true')).toEqual(await templateFor('true'));
+    expect(await templateFor('true ==')).not.toEqual(await templateFor('true'));
   });
 
   test("has Knative watch the reconciler's children, owned or not", async () => {

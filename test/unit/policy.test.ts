@@ -164,6 +164,8 @@ test('the file reloads as a ConfigMap is swapped, and the last good one outlives
     await expect.poll(metrics, patiently).toContain(`policy_reloads_total{result="failed"} ${index + 1}`);
     expect(await denial()).toContain('first');
   }
+  expect(await metrics()).toMatch(/^marimo_serverless_policy_broken 1$/m);
   publish(textOf({ expression: 'false', message: 'second' }));
   await expect.poll(denial, patiently).toContain('second');
+  expect(await metrics()).toMatch(/^marimo_serverless_policy_broken 0$/m);
 });

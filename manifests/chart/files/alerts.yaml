@@ -14,9 +14,9 @@ groups:
         labels: {severity: warning}
         annotations: {summary: The webhook is refusing notebooks because of an internal error.}
       - alert: MarimoPolicyNotLoaded
-        expr: sum(increase(marimo_serverless_policy_reloads_total{result="failed"}[1h])) > 0
+        expr: max(marimo_serverless_policy_broken) > 0
         labels: {severity: warning}
-        annotations: {summary: A changed policy file was broken. Until it is fixed no new webhook Pod can start.}
+        annotations: {summary: The policy file is broken. Until it is fixed no new webhook Pod can start.}
       - alert: MarimoReconcileErrors
         expr: >-
           sum(rate(marimo_serverless_reconciles_total{result="error"}[10m]))

@@ -30,6 +30,8 @@ namespace: {{ (first .).Release.Namespace | quote }}
     {{- fail "webhook.caBundle goes with webhook.url or webhook.tlsSecret" }}
   {{- else if and .tlsSecret (not .caBundle) }}
     {{- fail "webhook.tlsSecret needs webhook.caBundle, for the API server to trust it" }}
+  {{- else if eq .tlsSecret "marimo-serverless-webhook" }}
+    {{- fail "webhook.tlsSecret needs another name: marimo-serverless-webhook is the chart's own Secret, which this would delete" }}
   {{- else if .url }}platform
   {{- else if or .tlsSecret .certManager }}secret
   {{- else }}self

@@ -94,6 +94,17 @@ volumes:
 {{- end }}
 {{- end }}
 
+{{/* New policies start new Pods, so that broken ones fail the upgrade and not some later restart. */}}
+{{- define "podMetadata" -}}
+{{- $policies := (index . 0).Values.policies }}{{ $command := index . 1 -}}
+labels:
+  {{- include "selector" $command | nindent 2 }}
+{{- if and $policies (eq $command "webhook") }}
+annotations:
+  marimo.io/policy-hash: {{ toJson $policies | sha256sum | quote }}
+{{- end }}
+{{- end }}
+
 {{/* A Deployment and its Service. Takes the root, the command, its resources, and replicas or nil. */}}
 {{- define "deployment" -}}
 {{- $root := index . 0 }}{{ $command := index . 1 }}{{ $replicas := index . 3 }}
@@ -112,8 +123,7 @@ spec:
       {{- include "selector" $command | nindent 6 }}
   template:
     metadata:
-      labels:
-        {{- include "selector" $command | nindent 8 }}
+      {{- include "podMetadata" . | nindent 6 }}
     spec:
       {{- include "pod" (slice . 0 3) | nindent 6 }}
       {{- range $field := list "nodeSelector" "tolerations" "priorityClassName" }}

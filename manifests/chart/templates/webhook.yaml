@@ -75,12 +75,12 @@ spec:
 apiVersion: serving.knative.dev/v1
 kind: Service
 metadata:
-  {{- include "metadata" (list . "webhook") | nindent 2 }}
+  {{- /* Knative makes a core Service of this name, which must not be the Deployment's in an upgrade between them. */}}
+  {{- include "metadata" (list . "admission") | nindent 2 }}
 spec:
   template:
     metadata:
-      labels:
-        {{- include "selector" "webhook" | nindent 8 }}
+      {{- include "podMetadata" (list . "webhook") | nindent 6 }}
     spec:
       {{- include "pod" (list . "webhook" $webhook.resources) | nindent 6 }}
 {{- end }}

@@ -23,8 +23,17 @@ export class Release {
   }
 
   /** As docs/install.md has it. */
-  async upgrade(values: object = {}, chart = 'manifests/chart'): Promise<void> {
-    const flags = ['--install', '--namespace', RELEASE, '--take-ownership', '--force-conflicts', '--values', '-'];
+  async upgrade(values: object = {}, chart = 'manifests/chart', more: string[] = []): Promise<void> {
+    const flags = [
+      '--install',
+      '--namespace',
+      RELEASE,
+      '--take-ownership',
+      '--force-conflicts',
+      '--values',
+      '-',
+      ...more,
+    ];
     await succeed('helm', ['upgrade', RELEASE, chart, ...flags], JSON.stringify({ image: OWN_IMAGE, ...values }));
     await this.rolledOut();
   }
