@@ -100,10 +100,11 @@ class Keeper {
 
   /** The configurations whose `caBundle` is ours to write, and why another is not. */
   async #readRegistrations(): Promise<{ ours: Registration[]; problem: string | undefined }> {
+    const configurations = await Promise.all(CONFIGURATIONS.map((kind) => this.#client.get(kind, CONFIGURATION)));
     const ours: Registration[] = [];
     let problem: string | undefined;
-    for (const resource of CONFIGURATIONS) {
-      const configuration = await this.#client.get(resource, CONFIGURATION);
+    for (const [index, resource] of CONFIGURATIONS.entries()) {
+      const configuration = configurations[index];
       if (!configuration) problem = `there is no ${resource.kind} named ${CONFIGURATION.name}`;
       else if (configuration.metadata.annotations?.[OTHER_PROVIDER]) {
         problem = `the ${resource.kind} trusts another certificate: it has the annotation ${OTHER_PROVIDER}`;
